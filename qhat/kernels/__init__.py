@@ -1,0 +1,1 @@
+"""Compiled arithmetic. Arrays in, arrays out: no files, names, logging or threads."""

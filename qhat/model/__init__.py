@@ -1,0 +1,1 @@
+"""Plain records and the error classes."""
