@@ -1,0 +1,5 @@
+"""`python -m qhat`."""
+
+from qhat.cli.main import main
+
+main()

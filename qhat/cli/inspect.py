@@ -1,0 +1,17 @@
+"""`qhat inspect`."""
+
+from typing import Annotated
+
+from typer import Argument
+
+import qhat
+
+
+def inspect(file: Annotated[str, Argument(help="A panel, or a result's .h5 file.")]) -> None:
+    """Describe one of qhat's files, and check it for damage.
+
+    \b
+    Example:
+      qhat inspect panel.h5
+    """
+    print(qhat.inspect(file))

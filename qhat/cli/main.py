@@ -1,0 +1,64 @@
+"""The `qhat` program: its commands, and how it starts and ends."""
+
+import gc
+import os
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+import qhat
+from qhat.cli import demo, estimate, inspect, panel, simulate
+
+BAD_INPUT = 2
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (panel.panel, estimate.estimate, inspect.inspect, simulate.simulate, demo.demo):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"qhat {qhat.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _qhat(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Genetic ancestry with error bars that hold.
+
+    New here? Run `qhat demo`.
+    """
+
+
+def run(arguments: list[str]) -> int:
+    """Run one command line, and return its exit status."""
+    try:
+        app(arguments, prog_name="qhat")
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    except (qhat.QhatError, OSError) as error:
+        print(f"qhat: error: {error}", file=sys.stderr)
+        return BAD_INPUT
+    return 0
+
+
+def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin on our cores
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are removed
+    # Most of a short run goes on imports, whose many objects the collector would keep scanning.
+    gc.set_threshold(500_000)
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)

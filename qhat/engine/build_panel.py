@@ -1,0 +1,155 @@
+"""Counting a labelled reference's alleles into a panel."""
+
+from collections import Counter
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from qhat.engine.journal import Journal
+from qhat.engine.lookup import find_people
+from qhat.engine.resources import Progress, Resources, plan_resources
+from qhat.engine.stored import save
+from qhat.io.genotypes import open_genotypes
+from qhat.io.outputs import check_outputs
+from qhat.io.people import PeopleTable, read_labels
+from qhat.io.source import GenotypeSource
+from qhat.io.text import PathLike
+from qhat.kernels import packed
+from qhat.kernels.arrays import Indices, Singles
+from qhat.model.errors import InputError
+from qhat.model.panel import MEMBER_SCHEMA, Panel, find_populations
+
+NO_LABEL = ("", "na", "n/a", "#n/a", "nan", "null", "none", ".", "-", "-9")
+MAX_POPULATIONS = 1000
+FEW_PEOPLE = 10
+VARIANTS_AT_ONCE = 32_768
+
+
+def panel(
+    reference: Any,
+    labels: Any,
+    *,
+    populations: Sequence[str] | None = None,
+    label_column: str = "population",
+    anonymous: bool = False,
+    out: PathLike | None = None,
+    force: bool = False,
+    threads: int | None = None,
+    memory: int | str | None = None,
+    progress: Progress | None = None,
+) -> Panel:
+    """Count the alleles of each labelled population.
+
+    Args:
+        reference: Genotypes: a PLINK path, a `Genotypes`, a data frame or an array.
+        labels: Each reference person's population: a table's path, a data frame, a mapping
+            from ID, or a sequence in the genotypes' order. People without one are not used.
+        populations: Which labels to use, in which order. The default is all, sorted.
+        label_column: The table's column that holds the labels.
+        anonymous: Store no IDs. Members can then not be left out of their own estimates.
+        out: A file to write the panel to.
+        force: Replace that file if it exists.
+        threads: The default is every CPU that this process may use.
+        memory: A bound on the genotypes held at once, such as "2GB".
+        progress: Called with the variants counted so far, and their total.
+    """
+    resources = plan_resources(threads, memory)
+    journal = Journal("panel", label_column=label_column, anonymous=anonymous)
+    source = open_genotypes(reference)
+    table = read_labels(labels, label_column, source.samples)
+    inputs = source.paths + table.paths
+    if out is not None:
+        check_outputs([Path(out)], force=force, inputs=inputs)
+    journal.note(f"Reference: {len(source.samples):,} people, {len(source.variants):,} variants")
+
+    groups = _group_people(table, source, populations, journal)
+    counts = _count_alleles(source, list(groups.values()), resources, progress)
+    members = pl.concat(
+        source.samples[people].with_columns(population=pl.lit(name))
+        for name, people in groups.items()
+    )
+    if anonymous or not source.has_ids:
+        members = pl.DataFrame(schema=MEMBER_SCHEMA)
+    result = Panel(
+        tuple(groups), source.variants, counts, False, members, journal.provenance(inputs)
+    )
+    if out is not None:
+        save(result, out, force=force)
+    return result
+
+
+def _group_people(
+    table: PeopleTable, source: GenotypeSource, wanted: Sequence[str] | None, journal: Journal
+) -> dict[str, Indices]:
+    """The samples of each population. The log names nobody, since it is stored in the panel."""
+    rows = find_people(table, source)
+    if absent := len(table.rows) - len(rows):
+        journal.note(f"Labels: {absent:,} of {len(table.rows):,} rows name nobody in the genotypes")
+    # NA is a missing value, unless it is asked for by name, as North America.
+    blanks = set(NO_LABEL) - {name.casefold() for name in wanted or () if name}
+    spelling: dict[str, str] = {}
+    for label, _ in Counter(rows["label"].to_list()).most_common():
+        if label.casefold() not in blanks:
+            spelling.setdefault(label.casefold(), label)
+
+    label_of: dict[int, str] = {}
+    for line, index, label in rows.select("line", "index", "label").iter_rows():
+        name = spelling.get(label.casefold())
+        if name and label_of.setdefault(index, name) != name:
+            raise InputError(
+                f"{table.name}, line {line}: {source.samples['sample'][index]!r} is labelled both "
+                f"{label_of[index]} and {name}; keep one label"
+            )
+    people: dict[str, list[int]] = {name: [] for name in sorted(spelling.values())}
+    for index, name in sorted(label_of.items()):
+        people[name].append(index)
+    if not people:
+        raise InputError(f"{table.name}: nobody in {source.name} has a label; fill in the column")
+    if wanted is not None:
+        place = f"{table.name}, among the people of {source.name},"
+        people = {name: people[name] for name in find_populations(wanted, list(people), place)}
+    _check_sizes({name: len(group) for name, group in people.items()}, table.name, journal)
+    return {name: np.array(group, np.int64) for name, group in people.items()}
+
+
+def _check_sizes(sizes: dict[str, int], table: str, journal: Journal) -> None:
+    if not 2 <= len(sizes) <= MAX_POPULATIONS:
+        raise InputError(
+            f"{table}: a panel needs 2 to {MAX_POPULATIONS:,} populations, not {len(sizes):,}; "
+            "check --populations and --label-column"
+        )
+    for name, size in sizes.items():
+        if size == 1:
+            raise InputError(
+                f"{table}: population {name!r} has one person, whose genotypes its counts would "
+                "give away; correct the label, or leave it out with --populations"
+            )
+    journal.note("Populations: " + ", ".join(f"{name} {size:,}" for name, size in sizes.items()))
+    if small := [name for name, size in sizes.items() if size < FEW_PEOPLE]:
+        journal.warn(f"fewer than {FEW_PEOPLE} people in {', '.join(small)}; expect wide intervals")
+
+
+def _count_alleles(
+    source: GenotypeSource, groups: list[Indices], resources: Resources, progress: Progress | None
+) -> Singles:
+    num_variants = len(source.variants)
+    counts = np.zeros((num_variants, len(groups), 2), np.float32)
+    row_bytes = max(map(len, groups)) // 4 + 1
+    step = max(1, min(VARIANTS_AT_ONCE, resources.block_bytes // resources.threads // row_bytes))
+
+    def count(first: int) -> int:
+        stop = min(first + step, num_variants)
+        for population, people in enumerate(groups):
+            words = source.read(np.arange(first, stop), people).view(np.uint32)
+            packed.count_alleles(words, counts[first:stop], population)
+        return stop
+
+    with ThreadPoolExecutor(resources.threads) as pool:
+        for done in pool.map(count, range(0, num_variants, step)):
+            if progress:
+                progress(done, num_variants)
+    return counts

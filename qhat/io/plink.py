@@ -1,0 +1,197 @@
+"""PLINK 1 binary files: .bed, .bim and .fam."""
+
+import mmap
+from collections.abc import Callable
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+import polars as pl
+
+from qhat.io.source import GenotypeSource
+from qhat.io.text import PathLike, read_text, reading
+from qhat.kernels import packed
+from qhat.kernels.arrays import Bytes, Indices
+from qhat.model.errors import InputError
+from qhat.model.variants import variant_table
+
+MAGIC = b"\x6c\x1b\x01"
+SUFFIXES = (".bed", ".bim", ".fam")
+BIM_COLUMNS = ("chrom", "id", "cm", "position", "allele1", "allele2")
+MAPPED_BYTES = 16 << 20  # of the .bed at a time: mapped pages count as resident memory
+PROBED_ROWS = 500
+
+
+class PlinkFiles:
+    """A variant-major .bed with its .bim and .fam, named by their prefix or by any of them."""
+
+    has_ids = True
+
+    def __init__(self, path: PathLike) -> None:
+        bed, bim, fam = _locate(Path(path))
+        self.paths: tuple[Path, ...] = (bed, bim, fam)
+        self.name = str(bed)
+        self._check_magic()
+        self.samples = _read_fam(fam)
+        self.variants = _read_bim(bim)
+        self._row_bytes = -(-len(self.samples) // 4)
+        self._check_size()
+        self._check_last_byte()
+
+    def read(self, variants: Indices, samples: Indices) -> Bytes:
+        out = packed.allocate(len(variants), len(samples))
+        order = np.argsort(variants, kind="stable")
+        window = variants[order] // max(1, MAPPED_BYTES // self._row_bytes)
+        with reading(self.paths[0]), self.paths[0].open("rb") as file:
+            for places in np.split(order, np.flatnonzero(np.diff(window)) + 1):
+                rows = variants[places]
+                mapped = self._map(file, int(rows[0]), int(rows[-1]) + 1)
+                packed.gather(mapped, rows - rows[0], samples, out, places)
+        return out
+
+    def _map(self, file: BinaryIO, first: int, stop: int) -> Bytes:
+        start, size = len(MAGIC) + first * self._row_bytes, (stop - first) * self._row_bytes
+        skip = start % mmap.ALLOCATIONGRANULARITY
+        try:
+            pages = mmap.mmap(
+                file.fileno(), skip + size, access=mmap.ACCESS_READ, offset=start - skip
+            )
+        except ValueError:
+            raise InputError(f"{self.name}: the file shrank while it was being read") from None
+        return np.frombuffer(pages, np.uint8, offset=skip).reshape(-1, self._row_bytes)
+
+    def _check_magic(self) -> None:
+        with reading(self.paths[0]), self.paths[0].open("rb") as file:
+            start = file.read(len(MAGIC))
+        if start == MAGIC[:2] + b"\x00":
+            raise InputError(f"{self.name}: a sample-major .bed; rewrite it with plink --make-bed")
+        if start != MAGIC:
+            raise InputError(
+                f"{self.name}: does not start as a PLINK .bed does; is it empty, or another format?"
+            )
+
+    def _check_size(self) -> None:
+        bed, bim, fam = self.paths
+        size, num_variants = bed.stat().st_size, len(self.variants)
+        expected = len(MAGIC) + num_variants * self._row_bytes
+        if size == expected:
+            return
+        row_bytes, spare = divmod(size - len(MAGIC), num_variants)
+        if row_bytes and not spare:
+            cause = (
+                f"it holds {4 * row_bytes - 3} to {4 * row_bytes} people: is {fam.name} its own?"
+            )
+        elif (size - len(MAGIC)) % self._row_bytes == 0:
+            cause = f"is it truncated, or does {bim.name} belong to another file?"
+        else:
+            cause = "is it truncated?" if size < expected else "do the three files belong together?"
+        raise InputError(
+            f"{bed}: {size:,} bytes, but the {num_variants:,} variants of {bim.name} and the "
+            f"{len(self.samples):,} people of {fam.name} imply {expected:,}; {cause}"
+        )
+
+    def _check_last_byte(self) -> None:
+        """Catch a .fam that is wrong by up to three people, which the file's size cannot show.
+
+        Lines lost from its middle would give everyone below them a neighbour's ancestry.
+        """
+        if len(self.variants) < 50:
+            return
+        rows = np.unique(np.linspace(0, len(self.variants) - 1, PROBED_ROWS).astype(np.int64))
+        last_byte = self.read(rows, 4 * (self._row_bytes - 1) + np.arange(4))[:, 0]
+        shares = [np.bincount(last_byte >> 2 * i & 3, minlength=4) / len(rows) for i in range(4)]
+        used = (len(self.samples) - 1) % 4 + 1
+        # Padding is zeros, or with other writers a constant or noise. People vary, and are called.
+        too_short = used < 4 and shares[used].max() < 1 and shares[used][packed.MISSING] < 0.1
+        too_long = used > 1 and shares[used - 1][0] == 1
+        if too_short or too_long:
+            raise InputError(
+                f"{self.paths[2]}: lists {len(self.samples):,} people, but {self.paths[0].name} "
+                f"holds calls for {'more' if too_short else 'fewer'}; use the .fam written with it"
+            )
+
+
+def _locate(path: Path) -> tuple[Path, Path, Path]:
+    named_by_file = path.suffix in SUFFIXES and not Path(f"{path}.bed").exists()
+    prefix = path.with_suffix("") if named_by_file else path
+    bed, bim, fam = (Path(f"{prefix}{suffix}") for suffix in SUFFIXES)
+    if not named_by_file and not bed.exists() and path.is_file():
+        raise InputError(f"{path}: not a format that qhat reads; give a PLINK .bed or its prefix")
+    return bed, bim, fam
+
+
+def _read_fields(path: Path, widths: range, expected: str) -> pl.DataFrame:
+    """A headerless file's whitespace-separated fields, named "0", "1", ..., and each `line`."""
+    text = read_text(path).replace(" ", "\t")
+    while "\t\t" in text:
+        text = text.replace("\t\t", "\t")
+    text = text.replace("\n\t", "\n").lstrip("\t")
+    names = [str(i) for i in range(widths.stop)]
+    # A full first row, since polars takes the width from it.
+    fields = pl.read_csv(
+        ("\t".join(names) + "\n" + text).encode(),
+        separator="\t",
+        quote_char=None,
+        infer_schema=False,
+        truncate_ragged_lines=True,
+    )
+    rows = fields.with_columns(width=pl.sum_horizontal(pl.all().is_not_null()))
+    rows = rows.with_row_index("line", offset=1)
+    rows = rows.filter(pl.col("width") > 0, ~pl.col("0").str.starts_with("#"))
+    if rows.is_empty():
+        raise InputError(f"{path}: the file is empty; each line needs {expected}")
+    first = rows["width"][0]
+    wrong = rows.filter((pl.col("width") != first) | (first not in widths))
+    if len(wrong):
+        raise InputError(
+            f"{path}, line {wrong['line'][0]}: not {expected}, separated by tabs or spaces"
+        )
+    return rows.select("line", *names[:first])
+
+
+def _read_fam(path: Path) -> pl.DataFrame:
+    # Only the IDs are read, so further phenotypes are harmless.
+    rows = _read_fields(path, range(2, 32), "the fields FID, IID, father, mother, sex, phenotype")
+    return rows.select(family="0", sample="1")
+
+
+def _read_bim(path: Path) -> pl.DataFrame:
+    rows = _read_fields(path, range(5, 7), "the fields chromosome, ID, cM, position, A1, A2")
+    names = [name for name in BIM_COLUMNS if name != "cm" or rows.width == 7]
+    rows.columns = ["line", *names]
+    # R writes round positions as 1e+05.
+    numbers = rows.select(pl.col("^(cm|position)$").cast(pl.Float64, strict=False))
+    position = numbers["position"]
+    wrong = rows.filter(
+        position.is_null() | (position != position.round()) | (position.abs() > 1e15)
+    )
+    if len(wrong):
+        raise InputError(
+            f"{path}, line {wrong['line'][0]}: the position {wrong['position'][0]!r} is not a "
+            "whole number; a .bim has no header, and its fourth field is the position"
+        )
+    return variant_table(rows.with_columns(numbers))
+
+
+def plink_writers(source: GenotypeSource, prefix: Path) -> dict[Path, Callable[[Path], None]]:
+    """The three files for `source`, each with the function that writes it."""
+
+    def write_bed(path: Path) -> None:
+        samples, row_bytes = np.arange(len(source.samples)), -(-len(source.samples) // 4)
+        step = max(1, MAPPED_BYTES // row_bytes)
+        with path.open("wb") as file:
+            file.write(MAGIC)
+            for first in range(0, len(source.variants), step):
+                rows = np.arange(first, min(first + step, len(source.variants)))
+                calls = source.read(rows, samples)[:, :row_bytes]
+                calls[:, -1] &= 0xFF >> 2 * (-len(samples) % 4)  # PLINK pads with zeros
+                file.write(calls.tobytes())
+
+    def writer(frame: pl.DataFrame) -> Callable[[Path], None]:
+        return lambda path: frame.write_csv(
+            path, separator="\t", include_header=False, null_value="0"
+        )
+
+    fam = source.samples.with_columns(father=0, mother=0, sex=0, phenotype=-9)
+    writers = (write_bed, writer(source.variants.select(BIM_COLUMNS)), writer(fam))
+    return {Path(f"{prefix}{suffix}"): w for suffix, w in zip(SUFFIXES, writers, strict=True)}

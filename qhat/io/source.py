@@ -1,0 +1,26 @@
+"""The one protocol behind which every genotype format sits."""
+
+from pathlib import Path
+from typing import Protocol, runtime_checkable
+
+import polars as pl
+
+from qhat.kernels.arrays import Bytes, Indices
+
+
+@runtime_checkable
+class GenotypeSource(Protocol):
+    """Diploid calls at bi-allelic variants, read a block of people at a time."""
+
+    name: str  # for messages
+    paths: tuple[Path, ...]  # every file that is read
+    samples: pl.DataFrame  # see model.samples
+    has_ids: bool  # False if `samples` holds row numbers, which would match any other file's
+    variants: pl.DataFrame  # see model.variants
+
+    def read(self, variants: Indices, samples: Indices) -> Bytes:
+        """A new packed matrix (see kernels.packed) of these rows and people, in this order.
+
+        Several threads may call this at once.
+        """
+        ...
