@@ -39,8 +39,11 @@ def estimate(
         float, Option(metavar="SHARE", help="Stop if less of the smaller variant set matches.")
     ] = 0.2,
     members: Annotated[
-        Literal["auto", "none"],
-        Option(help="auto leaves the panel's own people out of it for their own estimates."),
+        Literal["auto", "none", "all"],
+        Option(
+            help="Whom to leave out of the panel for their own estimate: those who share an ID "
+            "with it and whose genotypes agree (auto), nobody, or all who share an ID."
+        ),
     ] = "auto",
     threads: options.Threads = None,
     memory: options.Memory = None,

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -11,10 +12,11 @@ from qhat.engine.pairing import Matching
 from qhat.engine.resources import BLOCKS_IN_MEMORY, Progress, Resources
 from qhat.io.source import GenotypeSource
 from qhat.kernels import packed
-from qhat.kernels.arrays import Bytes, Indices, Singles
+from qhat.kernels.arrays import Bytes, Flags, Indices, Singles
 from qhat.kernels.chunk import Batch
 from qhat.kernels.lanes import WIDTH
 from qhat.model.errors import InputError
+from qhat.model.panel import Panel
 
 Solve = Callable[[Batch], Columns]
 
@@ -29,19 +31,32 @@ class MatchedCohort:
     """Genotypes, with the reference's counts at the markers that were matched."""
 
     source: GenotypeSource
-    matching: Matching
+    rows: Indices  # of the source; this and the next three have an entry per marker
+    swapped: Flags
+    blank: Flags
     counts: Singles
     exact: bool
+
+    @classmethod
+    def from_matching(cls, source: GenotypeSource, panel: Panel, matching: Matching) -> Self:
+        counts = np.ascontiguousarray(panel.counts[matching.panel_rows], np.float32)
+        return cls(
+            source, matching.input_rows, matching.swapped, matching.blank, counts, panel.exact
+        )
+
+    def take_markers(self, markers: Indices) -> Self:
+        fields = ("rows", "swapped", "blank", "counts")
+        return replace(self, **{name: getattr(self, name)[markers] for name in fields})
 
     def read(self, people: Indices) -> Bytes:
         """Packed calls that count the panel's allele 1.
 
         Turning the calls, not the panel, makes the bits of a result independent of allele order.
         """
-        calls = self.source.read(self.matching.input_rows, people)
+        calls = self.source.read(self.rows, people)
         words = calls.view(np.uint32)
-        packed.swap_alleles(words, np.flatnonzero(self.matching.swapped))
-        words[self.matching.blank] = packed.ALL_MISSING
+        packed.swap_alleles(words, np.flatnonzero(self.swapped))
+        words[self.blank] = packed.ALL_MISSING
         return calls
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from qhat.engine.estimators import UNRESOLVED_SE, Columns, Estimator, Method, So
 from qhat.engine.journal import Journal
 from qhat.engine.lookup import find_people
 from qhat.engine.matching import match_variants
-from qhat.engine.members import find_members
+from qhat.engine.members import Members, find_members
 from qhat.engine.pairing import MatchBy, MatchRules
 from qhat.engine.resources import Progress, check_choice, plan_resources
 from qhat.engine.stored import save
@@ -22,12 +22,9 @@ from qhat.io.people import PeopleTable, read_keep
 from qhat.io.source import GenotypeSource
 from qhat.io.text import PathLike
 from qhat.kernels.arrays import Indices
-from qhat.kernels.chunk import NOBODY
 from qhat.model.ancestry import Ancestry, describe_statuses
 from qhat.model.errors import InputError
 from qhat.model.panel import Panel
-
-Members = Literal["auto", "none"]
 
 MAX_POPULATIONS = 64
 TOO_GOOD_FIT_Z = 4.0
@@ -71,7 +68,8 @@ def estimate(
         keep_ambiguous: Use A/T and C/G sites, trusting that the strands agree.
         all_chromosomes: Use X, Y and MT too, as if they were diploid.
         min_overlap: The least share of the smaller variant set that must be in the other.
-        members: "auto" leaves the panel's own people out of it for their own estimates.
+        members: "auto" leaves the panel's own people out of it for their own estimates, unless
+            their genotypes refute the shared ID. "all" trusts every ID, and "none" no ID.
         out: A prefix for the files .tsv, .h5 and .log.
         force: Replace those files if they exist.
         threads: The default is every CPU that this process may use.
@@ -116,11 +114,8 @@ def estimate(
     matching = match_variants(reference, source.variants, source.name, rules, journal)
     people = _choose_people(source, kept, journal)
 
-    counts = np.ascontiguousarray(reference.counts[matching.panel_rows], np.float32)
-    cohort = MatchedCohort(source, matching, counts, reference.exact)
-    left_out = np.full(len(people), NOBODY)
-    if members == "auto" and source.has_ids:
-        left_out = find_members(reference, cohort, people, resources, journal)
+    cohort = MatchedCohort.from_matching(source, reference, matching)
+    left_out = find_members(reference, cohort, people, members, resources, journal)
     columns = solve_cohort(cohort, people, left_out, estimator.solve, resources, progress)
     columns["left_out"] = np.array([*reference.populations, ""])[left_out]
     _report(columns, reference, estimator, journal)
@@ -180,8 +175,8 @@ def _report(columns: Columns, panel: Panel, estimator: Estimator, journal: Journ
     status, num_people = columns["status"], len(columns["status"])
     journal.note(f"Status: {describe_statuses(status)}")
     if unseen := int(columns["unseen_alleles"].sum()):
-        share = unseen / (2 * columns["markers"].sum())
-        journal.note(f"{unseen:,} allele copies ({share:.2%}) occur in no reference population")
+        copies = 2 * columns["markers"].sum()
+        journal.note(f"Allele copies that no reference population has: {unseen:,} of {copies:,}")
 
     vague = ~(columns["se"] <= UNRESOLVED_SE) | (columns["hi"] - columns["lo"] == 1)
     vague = vague[status == "unresolved"].any(axis=0)
@@ -198,8 +193,8 @@ def _report(columns: Columns, panel: Panel, estimator: Estimator, journal: Journ
         )
     if too_good := ((columns["fit_z"] > TOO_GOOD_FIT_Z) & (columns["left_out"] == "")).sum():
         journal.note(
-            f"{too_good:,} people fit better than chance allows (fit_z > {TOO_GOOD_FIT_Z:g}), as "
-            "do relatives of the panel's members, and members who were not left out"
+            f"People who fit too well (fit_z > {TOO_GOOD_FIT_Z:g}), as do unrecognised members of "
+            f"the panel and their relatives: {too_good:,}"
         )
     if estimator.method == "mle" and not panel.exact:
         journal.warn("the MLE is biased by the reference's noise, and its intervals ignore that")
