@@ -23,6 +23,7 @@ Solve = Callable[[Batch], Columns]
 # A batch shares each chunk's tables, so large ones are quicker; small ones share out evenly.
 SMALL_BATCH, LARGE_BATCH = 256, 1024
 BATCHES_PER_THREAD = 8
+BLOCKS_WANTED = 6
 BATCH_WORK = 2e10  # people × markers × K × (K + 20): a fraction of a second
 
 
@@ -48,12 +49,13 @@ class MatchedCohort:
         fields = ("rows", "swapped", "blank", "counts")
         return replace(self, **{name: getattr(self, name)[markers] for name in fields})
 
-    def read(self, people: Indices) -> Bytes:
-        """Packed calls that count the panel's allele 1.
+    def read(self, people: Indices, room: Bytes) -> Bytes:
+        """Packed calls that count the panel's allele 1, written over `room`.
 
         Turning the calls, not the panel, makes the bits of a result independent of allele order.
         """
-        calls = self.source.read(self.rows, people)
+        calls = packed.allocate(len(self.rows), len(people), room)
+        self.source.read(self.rows, people, calls)
         words = calls.view(np.uint32)
         packed.swap_alleles(words, np.flatnonzero(self.swapped))
         words[self.blank] = packed.ALL_MISSING
@@ -88,11 +90,14 @@ def _solve_blocks(
     cohort: MatchedCohort, people: Indices, left_out: Indices, solve: Solve, resources: Resources
 ) -> Iterator[tuple[Indices, Columns]]:
     batch_size, block_size = _sizes(cohort, len(people), resources)
+    # One block is finishing, one is being solved and one is being read. Fresh pages are slow.
+    rooms = [packed.allocate(len(cohort.rows), min(block_size, len(people))) for _ in range(3)]
     pool = ThreadPoolExecutor(resources.threads)
 
     def read(first: int) -> list[tuple[Indices, Batch]]:
         block = slice(first, first + block_size)
-        batches = _split(cohort, cohort.read(people[block]), left_out[block], batch_size)
+        calls = cohort.read(people[block], rooms[first // block_size % len(rooms)])
+        batches = _split(cohort, calls, left_out[block], batch_size)
         return [(first + places, batch) for places, batch in batches]
 
     try:
@@ -105,7 +110,6 @@ def _solve_blocks(
                 reading = pool.submit(read, first + block_size)
             earlier = solving
             solving = [(places, pool.submit(solve, batch)) for places, batch in current.result()]
-            del current
             yield from ((places, future.result()) for places, future in earlier)
         yield from ((places, future.result()) for places, future in solving)
     finally:
@@ -141,4 +145,6 @@ def _sizes(cohort: MatchedCohort, num_people: int, resources: Resources) -> tupl
     wanted = min(per_thread / BATCHES_PER_THREAD, BATCH_WORK / (num_markers * k * (k + 20)))
     wanted = min(max(wanted, SMALL_BATCH), LARGE_BATCH, per_thread, fitting / resources.threads)
     batch_size = -int(-wanted // WIDTH) * WIDTH
-    return batch_size, max(1, fitting // batch_size) * batch_size
+    # Several blocks let reading overlap solving, but each is one more walk through the file.
+    block_size = min(fitting, max(num_people // BLOCKS_WANTED, batch_size * resources.threads))
+    return batch_size, max(1, block_size // batch_size) * batch_size

@@ -16,7 +16,7 @@ from qhat.engine.stored import save
 from qhat.io.genotypes import open_genotypes
 from qhat.io.outputs import check_outputs
 from qhat.io.people import PeopleTable, read_labels
-from qhat.io.source import GenotypeSource
+from qhat.io.source import GenotypeSource, read_calls
 from qhat.io.text import PathLike
 from qhat.kernels import packed
 from qhat.kernels.arrays import Indices, Singles
@@ -144,7 +144,7 @@ def _count_alleles(
     def count(first: int) -> int:
         stop = min(first + step, num_variants)
         for population, people in enumerate(groups):
-            words = source.read(np.arange(first, stop), people).view(np.uint32)
+            words = read_calls(source, np.arange(first, stop), people).view(np.uint32)
             packed.count_alleles(words, counts[first:stop], population)
         return stop
 

@@ -99,8 +99,9 @@ def _status(
     gravest_first = [
         ("too_few_markers", ~active),
         ("not_converged", ~converged),
+        ("unresolved", blind.any(axis=1)),
         ("poor_fit", columns["fit_z"] < POOR_FIT_Z),
-        ("unresolved", (blind | ~(columns["se"] <= UNRESOLVED_SE)).any(axis=1)),
+        ("unresolved", ~(columns["se"] <= UNRESOLVED_SE).all(axis=1)),
         ("too_few_markers", called < FEW_MARKERS),
     ]
     codes = [STATUSES.index(name) for name, _ in gravest_first]

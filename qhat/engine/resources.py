@@ -12,7 +12,7 @@ Progress = Callable[[int, int], object]  # called with the work done so far, and
 
 MAX_THREADS = 1024
 BLOCK_BYTES_PER_THREAD = 64 << 20
-BLOCKS_IN_MEMORY = 4  # one finishing, one being solved, one being read, and members' copies
+BLOCKS_IN_MEMORY = 4  # three in turn, and the copies that set panel members apart
 UNITS = {
     "k": 1e3,
     "m": 1e6,

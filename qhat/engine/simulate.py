@@ -39,13 +39,11 @@ class DrawnGenotypes:
         self.samples, self.variants = sample_table(ids), variants
         self._frequencies, self._q, self._missing, self._seed = frequencies, q, missing, seed
 
-    def read(self, variants: Indices, samples: Indices) -> Bytes:
-        out = packed.allocate(len(variants), len(samples))
+    def read(self, variants: Indices, samples: Indices, out: Bytes) -> None:
         step = max(1, CALLS_DRAWN_AT_ONCE // len(self._q))
         for first in (np.unique(variants // step) * step).tolist():
             places = np.flatnonzero((variants >= first) & (variants < first + step))
             packed.gather(self._draw(first, step), variants[places] - first, samples, out, places)
-        return out
 
     def _draw(self, first: int, count: int) -> Bytes:
         rng = np.random.default_rng([self._seed, first])

@@ -3,8 +3,6 @@
 Every choice is made per person, from that person's calls and the number of markers.
 """
 
-import math
-
 import numpy as np
 
 from qhat.kernels import ascent, simplex
@@ -16,10 +14,10 @@ PILOT_BARRIER = 0.5
 MAX_NEWTON_ROUNDS = 200
 MAX_EM_ROUNDS = 2000
 # A short step alone proves nothing: next to a private allele's cliff, all steps are short.
-AT_OPTIMUM = Stop(step=1e-6, share=math.inf, decrement=1e-3)
-EM_SETTLED = Stop(step=1e-7, share=math.inf, decrement=1e-5)
+AT_OPTIMUM = Stop(step=1e-6, decrement=1e-3, travel=0.5)
+EM_SETTLED = Stop(step=1e-7, decrement=1e-5)
 # The pilot only sets weights. Those of rare alleles follow the relative size of small entries.
-WEIGHTS_SETTLED = Stop(step=math.inf, share=0.45, decrement=math.inf)
+WEIGHTS_SETTLED = Stop(share=0.35)
 
 PRECISE_PILOT_MARKERS = 5_000  # up to here the pilot is solved to the last digit
 LEAST_MARKERS_PER_POPULATION = 60  # for a subset to be worth starting on
@@ -76,7 +74,8 @@ def rough_start(sweeper: Sweeper, markers: Indices, active: Flags, *, smoothed: 
     The barrier keeps every population alive for private alleles that a subset missed.
     """
     k, q = sweeper.num_populations, _even_mix(sweeper)
-    near = Stop(step=math.inf, share=math.inf, decrement=10.0 * k)
+    # The optimum of the next subset lies about 3K squared standard errors away in any case.
+    near = Stop(decrement=30.0 * k)
     for stride in (256, 64, 16, 4):
         if len(markers) // stride >= LEAST_MARKERS_PER_POPULATION * k:
             subset = markers[::stride].copy()

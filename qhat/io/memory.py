@@ -85,10 +85,8 @@ class Genotypes:
             genotypes.samples = genotypes.samples.with_columns(family=frame[family].cast(pl.String))
         return genotypes
 
-    def read(self, variants: Indices, samples: Indices) -> Bytes:
-        out = packed.allocate(len(variants), len(samples))
+    def read(self, variants: Indices, samples: Indices, out: Bytes) -> None:
         packed.gather(self._rows, variants, samples, out, np.arange(len(variants)))
-        return out
 
 
 def _hard_calls(values: Any, first_column: int) -> NDArray[np.int8]:

@@ -8,7 +8,7 @@ from typing import BinaryIO
 import numpy as np
 import polars as pl
 
-from qhat.io.source import GenotypeSource
+from qhat.io.source import GenotypeSource, read_calls
 from qhat.io.text import PathLike, read_text, reading
 from qhat.kernels import packed
 from qhat.kernels.arrays import Bytes, Indices
@@ -38,8 +38,7 @@ class PlinkFiles:
         self._check_size()
         self._check_last_byte()
 
-    def read(self, variants: Indices, samples: Indices) -> Bytes:
-        out = packed.allocate(len(variants), len(samples))
+    def read(self, variants: Indices, samples: Indices, out: Bytes) -> None:
         order = np.argsort(variants, kind="stable")
         window = variants[order] // max(1, MAPPED_BYTES // self._row_bytes)
         with reading(self.paths[0]), self.paths[0].open("rb") as file:
@@ -47,7 +46,6 @@ class PlinkFiles:
                 rows = variants[places]
                 mapped = self._map(file, int(rows[0]), int(rows[-1]) + 1)
                 packed.gather(mapped, rows - rows[0], samples, out, places)
-        return out
 
     def _map(self, file: BinaryIO, first: int, stop: int) -> Bytes:
         start, size = len(MAGIC) + first * self._row_bytes, (stop - first) * self._row_bytes
@@ -98,7 +96,7 @@ class PlinkFiles:
         if len(self.variants) < 50:
             return
         rows = np.unique(np.linspace(0, len(self.variants) - 1, PROBED_ROWS).astype(np.int64))
-        last_byte = self.read(rows, 4 * (self._row_bytes - 1) + np.arange(4))[:, 0]
+        last_byte = read_calls(self, rows, 4 * (self._row_bytes - 1) + np.arange(4))[:, 0]
         shares = [np.bincount(last_byte >> 2 * i & 3, minlength=4) / len(rows) for i in range(4)]
         used = (len(self.samples) - 1) % 4 + 1
         # Padding is zeros, or with other writers a constant or noise. People vary, and are called.
@@ -183,7 +181,7 @@ def plink_writers(source: GenotypeSource, prefix: Path) -> dict[Path, Callable[[
             file.write(MAGIC)
             for first in range(0, len(source.variants), step):
                 rows = np.arange(first, min(first + step, len(source.variants)))
-                calls = source.read(rows, samples)[:, :row_bytes]
+                calls = read_calls(source, rows, samples)[:, :row_bytes]
                 calls[:, -1] &= 0xFF >> 2 * (-len(samples) % 4)  # PLINK pads with zeros
                 file.write(calls.tobytes())
 

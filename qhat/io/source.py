@@ -5,6 +5,7 @@ from typing import Protocol, runtime_checkable
 
 import polars as pl
 
+from qhat.kernels import packed
 from qhat.kernels.arrays import Bytes, Indices
 
 
@@ -18,9 +19,16 @@ class GenotypeSource(Protocol):
     has_ids: bool  # False if `samples` holds row numbers, which would match any other file's
     variants: pl.DataFrame  # see model.variants
 
-    def read(self, variants: Indices, samples: Indices) -> Bytes:
-        """A new packed matrix (see kernels.packed) of these rows and people, in this order.
+    def read(self, variants: Indices, samples: Indices, out: Bytes) -> None:
+        """Fill the packed matrix `out` (see kernels.packed) with these rows and people.
 
-        Several threads may call this at once.
+        Spare places at the end of a row become missing calls. Threads may call this at once.
         """
         ...
+
+
+def read_calls(source: GenotypeSource, variants: Indices, samples: Indices) -> Bytes:
+    """A new packed matrix of these rows and people."""
+    out = packed.allocate(len(variants), len(samples))
+    source.read(variants, samples, out)
+    return out

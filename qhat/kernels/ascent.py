@@ -4,6 +4,7 @@ A step is judged by the slope at its end, which the next pass gives anyway. No p
 logarithm.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,7 @@ class Ascent(NamedTuple):
     rise: Floats  # the slope along the step from `accepted` to `trial`, at its start
     score: Floats  # at `trial`, from the pass
     hessian: Floats
+    travel: Floats  # how far the steps have gone since `hessian` was taken, in standard errors
     active: Flags
     wants_hessian: Flags
 
@@ -33,14 +35,15 @@ class Ascent(NamedTuple):
 class Stop(NamedTuple):
     """A Newton step ends the ascent when it is within all of these bounds."""
 
-    step: float  # in every entry
-    share: float  # in every entry, relative to its size; for interior points only
-    decrement: float  # vᵀHv: the squared length, in standard errors
+    step: float = math.inf  # in every entry
+    share: float = math.inf  # in every entry, relative to its size; for interior points only
+    decrement: float = math.inf  # vᵀHv: the squared length, in standard errors
+    travel: float = math.inf  # since H was taken, which can have shrunk by (1 − travel)²
 
 
 def start_ascent(q: Floats, active: Flags) -> Ascent:
     n, k = q.shape
-    zeros = (np.zeros(n), np.zeros((n, k)), np.zeros((n, k, k)))
+    zeros = (np.zeros(n), np.zeros((n, k)), np.zeros((n, k, k)), np.zeros(n))
     return Ascent(q.copy(), q.copy(), *zeros, active.copy(), active.copy())
 
 
@@ -89,7 +92,9 @@ def _propose(state: Ascent, person: int, barrier: float, stop: Stop, work: Works
     state.rise[person] = max(_slope(state, person, barrier, accepted), 0.0)
     step = tangent.largest_magnitude(work.step)
     close = step < stop.step and share < stop.share and decrement < stop.decrement
-    state.active[person] = not (close or decrement < NEGLIGIBLE_RISE)
+    trusted = state.travel[person] < stop.travel
+    state.active[person] = not (trusted and (close or decrement < NEGLIGIBLE_RISE))
+    state.travel[person] += math.sqrt(max(decrement, 0.0))
 
 
 @kernel
@@ -99,13 +104,18 @@ def newton_round(state: Ascent, barrier: float, stop: Stop, refresh: bool, work:
     With `refresh`, those whose steps no longer shrink fast ask for a new information matrix.
     """
     for person in range(len(state.active)):
-        if state.active[person]:
-            before = state.rise[person]
-            slow = True
-            if not _backtrack(state, person, barrier):
-                _propose(state, person, barrier, stop, work)
-                slow = state.rise[person] > min(FAST_CONTRACTION * before, 1.0)
-            state.wants_hessian[person] = refresh and slow and state.active[person]
+        if not state.active[person]:
+            continue
+        if state.wants_hessian[person]:
+            state.travel[person] = 0.0
+        before = state.rise[person]
+        if _backtrack(state, person, barrier):
+            state.wants_hessian[person] = True  # what was measured on a cliff holds nowhere else
+            continue
+        _propose(state, person, barrier, stop, work)
+        slow = state.rise[person] > min(FAST_CONTRACTION * before, 1.0)
+        stale = slow or state.travel[person] >= stop.travel
+        state.wants_hessian[person] = refresh and stale and state.active[person]
 
 
 @helper

@@ -17,9 +17,10 @@ ALL_MISSING = LOW_BITS
 CODE_OF_DOSAGE = (3, 2, 0, MISSING)  # indexed by copies of allele 1; -1 is a missing call
 
 
-def allocate(num_markers: int, num_samples: int) -> Bytes:
-    """An unfilled packed matrix whose rows hold whole tiles."""
-    return np.empty((num_markers, -(-num_samples // WIDTH) * WIDTH // 4), np.uint8)
+def allocate(num_markers: int, num_samples: int, inside: Bytes | None = None) -> Bytes:
+    """An unfilled packed matrix whose rows hold whole tiles: new, or `inside` a larger one."""
+    shape = (num_markers, -(-num_samples // WIDTH) * WIDTH // 4)
+    return np.ndarray(shape, np.uint8, buffer=inside)
 
 
 def pack(dosages: NDArray[np.int8]) -> Bytes:

@@ -43,14 +43,14 @@ def variant_table(columns: Any) -> pl.DataFrame:
         known(pl.col("chrom"), "0"),
         pl.when(pl.col("position") > 0).then("position"),
         known(pl.col("id")),
-        "cm",
+        pl.col("cm").fill_null(0.0),
         known(pl.col("allele1", "allele2").str.to_uppercase(), "0"),
     )
 
 
 def unnamed_variants(count: int) -> pl.DataFrame:
     """Variants that are known by their order alone."""
-    return pl.DataFrame(schema=SCHEMA).clear(count)
+    return variant_table(pl.DataFrame(schema=SCHEMA).clear(count))
 
 
 def is_unnamed(variants: pl.DataFrame) -> bool:
