@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import settings
 
+import qhat
 from qhat.cli.main import run
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
@@ -51,3 +52,11 @@ def refused(cli, tmp_path):
         return errors[0]
 
     return call
+
+
+@pytest.fixture
+def study(cli, tmp_path):
+    """The files `sim` and `sim.ref`, their labels and `panel.h5`, in `tmp_path`."""
+    truth = qhat.simulate(samples=41, markers=600, references=15, out=tmp_path / "sim")
+    qhat.panel("sim.ref", "sim.ref.labels.tsv", out="panel.h5")
+    return truth
