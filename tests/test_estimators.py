@@ -217,3 +217,17 @@ def test_a_source_outside_the_panel_fits_poorly():
     calls = rng.binomial(2, case.p.T[[0, 1, 2, 3, 3]])
     result = qhat.estimate(calls, cases.panel_of(case.counts[:, :3]))
     assert result.status.tolist() == ["ok"] * 3 + ["poor_fit"] * 2
+
+
+def test_frequencies_that_imply_less_than_one_copy():
+    case, rng = cases.draw(40, 5000, 3), np.random.default_rng(1)
+    p = case.panel.frequencies
+    nudged = np.clip(
+        p, *np.sort(rng.uniform([0, 0.985], [0.015, 1], (*p.shape, 2))).transpose(2, 0, 1)
+    )
+    plain, result = (
+        qhat.estimate(case.dosages, qhat.Panel.from_frequencies(x, sizes=20)) for x in (p, nudged)
+    )
+    assert np.isfinite(result.fit_z).all()
+    assert_allclose(result.q, plain.q, atol=0.06)
+    assert_allclose(result.se, plain.se, rtol=0.2)

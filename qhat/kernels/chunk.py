@@ -140,8 +140,9 @@ def tabulate_frequencies(
                 shift = 0.0 if exact else 1 / (size - 1)
                 shifts = chunk.shifts[np.uint64((k * CHUNK + row) * SHIFT_FIELDS) :]
                 shifts[FREQUENCY] = p
-                shifts[WITHOUT_FIRST] = -rest * shift if p > 0 else 0.0
-                shifts[WITHOUT_SECOND] = p * shift if rest > 0 else 0.0
+                # Counts made from frequencies can be below one copy, and must not go negative.
+                shifts[WITHOUT_FIRST] = -min(rest * shift, p)
+                shifts[WITHOUT_SECOND] = min(p * shift, rest)
                 shifts[VARIANCE] = p * rest * shift
         for k in range(num_populations - 1):
             chunk.contrasts[_cell(row, k)] = chunk.difference[k] - chunk.difference[-1]
