@@ -111,7 +111,8 @@ def test_twenty_references_are_enough_for_strangers_and_members(data, cohort):
     assert abs(own[member].mean() - own[~member].mean()) < 0.015
     mle, _ = own_ancestry(qhat.estimate(folder / cohort, panel, method="mle"), truth)
     assert 0.76 < mle[~member].mean() < 0.81
-    assert abs(mle[member].mean() - mle[~member].mean()) < 0.015
+    # A member has 19 references, not 20, which adds to the MLE's bias.
+    assert 0 < mle[~member].mean() - mle[member].mean() < 0.03
 
 
 def test_the_main_job_across_genome_builds(data, cli, refused):
