@@ -70,10 +70,38 @@ def test_bad_files(study, refused, name, change, message):
     assert re.search(message, refused(*ESTIMATE))
 
 
-def test_a_fam_that_lost_a_line_within_the_last_byte(cli, refused):
-    cli("simulate", "-o", "sim", "--samples", 4, "--markers", 500, "--references", 8)
-    edit("sim.ref.fam", without_lines(1))
-    assert "lists 23 people, but sim.ref.bed holds calls for more" in refused(*PANEL)
+@pytest.mark.parametrize("missing", [0, 0.15, 0.4, 0.9])
+def test_a_fam_that_lost_a_line_within_the_last_byte(study, cli, refused, missing):
+    cli(
+        "simulate",
+        "-o",
+        "sim",
+        "--samples",
+        24,
+        "--markers",
+        600,
+        "--missing",
+        missing,
+        "--fst",
+        0.3,
+        "--force",
+    )
+    edit("sim.fam", without_lines(1))
+    assert "lists 23 people, but sim.bed holds calls for more" in refused(*ESTIMATE)
+
+
+def test_kernels_run_where_their_cache_cannot_be_written(tmp_path):
+    script = (
+        "import numpy as np; from qhat.kernels import packed;"
+        "packed.take_samples(np.ones((1, 1), 'u1'), np.arange(2))"
+    )
+    subprocess.run(
+        [sys.executable, "-B", "-c", script],
+        env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)},
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)),
+        check=True,
+    )
+    assert not list(tmp_path.rglob("*.nbc"))
 
 
 @pytest.mark.parametrize(

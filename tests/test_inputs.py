@@ -105,6 +105,7 @@ LABELS = ["A", "A", "A", "B", "B", "B", None]
         pd.DataFrame({"IID": IDS, "population": LABELS})[::-1],
         pd.DataFrame({"population": LABELS}, index=IDS)[::-1],
         pd.Series(LABELS, index=IDS)[::-1],
+        pd.Series(LABELS, index=pd.MultiIndex.from_product([["F"], IDS]))[::-1],
         pd.Series(LABELS),
         pl.Series(LABELS),
     ],
@@ -187,3 +188,44 @@ def test_unused_bits_are_not_decoded(study, padding):
     rows[:, -1] |= {"missing": 0x55, "ones": 0xFF, "noise": noise}[padding] & 0xFC
     Path("sim.bed").write_bytes(raw[:3] + rows.tobytes())
     cases.assert_identical(qhat.estimate("sim", "panel.h5"), expected)
+
+
+def test_an_integer_index_holds_ids():
+    ids = range(1001, 1008)
+    labels = pd.Series(LABELS, index=ids).sort_values(ascending=False)
+    frame = pd.DataFrame(CALLS, index=ids, columns=[f"rs{m}" for m in range(60)])
+    assert_array_equal(qhat.panel(frame, labels).counts, EXPECTED)
+    with pytest.raises(qhat.InputError, match="names nobody"):
+        qhat.panel(qhat.Genotypes(CALLS, samples=IDS), labels)
+
+
+def test_a_row_of_another_family_is_another_person():
+    people = pl.DataFrame({"FID": [*"xxxyyyy"], "IID": [*"1234567"]})
+    frame = pl.DataFrame(CALLS, orient="row").hstack(people)
+    labels = people.with_columns(FID=pl.Series([*"xxxyyyx"]), population=pl.Series([*"AAABBBA"]))
+    assert_array_equal(qhat.panel(frame, labels).counts, EXPECTED)
+
+
+def test_names_given_to_the_api_are_used_or_refused():
+    frequencies = pd.DataFrame({"north": [0.5, 0.1], "south": [0.2, 0.3]})
+    for sizes in (
+        {"south": 20, "north": 10},
+        pd.Series({"south": 20, "north": 10}),
+        pd.Series([10, 20]),
+    ):
+        panel = qhat.Panel.from_frequencies(frequencies, sizes=sizes)
+        assert (panel.populations, panel.copies.round().tolist()) == (
+            ("north", "south"),
+            [[20, 40]] * 2,
+        )
+    with pytest.raises(qhat.InputError, match="column 'a1' but not 'allele1'"):
+        qhat.Genotypes([[1]], variants={"id": ["rs1"], "A1": ["A"], "A2": ["G"]})
+    with pytest.raises(qhat.InputError, match="from_frame"):
+        qhat.Genotypes(frequencies)
+
+
+def test_numpy_values_serve_as_settings(tmp_path):
+    panel = qhat.panel(CALLS, [0, 0, 0, 1, 1, 1, 2], populations=np.array([0, 1]))
+    assert_array_equal(panel.counts, EXPECTED)
+    qhat.estimate(CALLS, panel, threads=np.int64(2), level=np.float32(0.5), out=tmp_path / "out")
+    assert qhat.load(tmp_path / "out.h5").level == 0.5

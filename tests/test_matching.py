@@ -153,3 +153,9 @@ def test_a_small_set_inside_a_large_one_is_a_good_overlap():
     assert (run(VARIANTS, panel=few).markers > 20).all()
     mostly_other = VARIANTS.with_columns(**RENAMED, position=pl.col("position") + (ROW >= 30))
     cases.assert_identical(run(mostly_other, min_overlap=0.05), run(VARIANTS, panel=few))
+
+
+def test_a_code_for_unplaced_markers_does_not_make_x_an_autosome():
+    variants = where(30, where(31, chrom="99"), chrom="23")
+    result = run(variants, panel=cases.panel_of(CASE.counts, variants))
+    assert_dropped(result, 30, "dropped: on X, Y or MT")

@@ -77,7 +77,7 @@ def test_a_mislabelled_member_is_still_a_member(world):
 def test_an_anonymous_panel_recognises_nobody(world):
     result = estimate(world, DISTINCT, world.members, anonymous=True)
     assert (result.left_out == "").all()
-    assert result.fit_z.mean() > 0.5  # the mark of members who were left in
+    assert result.raw[np.arange(3 * N), OWN].mean() > 1.05
 
 
 def test_row_numbers_are_not_ids(world):
@@ -93,3 +93,22 @@ def test_families_decide_only_between_members_of_one_id(world):
     panel = qhat.panel(frame, OWN)
     moved = frame.with_columns(FID=pl.when(pl.col("IID") == "same").then("FID").otherwise(0))
     assert qhat.estimate(moved, panel).left_out.tolist() == OWN.astype(str).tolist()
+
+
+@pytest.mark.parametrize("ids", [SERIAL, DISTINCT])
+def test_a_lone_stranger_from_a_close_population_is_not_left_out(ids):
+    """Leaving them out would hand their whole ancestry to the neighbouring population."""
+    p, rng = cases.draw(1, 20_000, 3, fst=0.01).p, np.random.default_rng(1)
+    members, strangers = rng.binomial(2, p.T[OWN], (2, 3 * N, 20_000))
+    panel = qhat.panel(qhat.Genotypes(members, samples=ids), OWN)
+    for person in range(0, 3 * N, 10):
+        alone = qhat.estimate(qhat.Genotypes(strangers[[person]], samples=[ids[person]]), panel)
+        cases.assert_identical(alone, qhat.estimate(strangers[[person]], panel))
+    assert (qhat.estimate(members, panel).status == "poor_fit").all()  # members without IDs
+
+
+def test_a_match_that_barely_stands_is_unresolved(world, monkeypatch):
+    evidence = np.r_[-5.0, np.full(3 * N - 1, 5.0)]
+    monkeypatch.setattr("qhat.engine.members._weigh", lambda *_: evidence)
+    result = estimate(world, DISTINCT, world.members)
+    assert np.flatnonzero(result.status == "unresolved").tolist() == [0]

@@ -90,7 +90,8 @@ def _group_people(
     if absent := len(table.rows) - len(rows):
         journal.note(f"Labels: {absent:,} of {len(table.rows):,} rows name nobody in the genotypes")
     # NA is a missing value, unless it is asked for by name, as North America.
-    blanks = set(NO_LABEL) - {name.casefold() for name in wanted or () if name}
+    asked = set() if wanted is None else {str(name).casefold() for name in wanted}
+    blanks = (set(NO_LABEL) - asked) | {""}
     spelling: dict[str, str] = {}
     for label, _ in Counter(rows["label"].to_list()).most_common():
         if label.casefold() not in blanks:

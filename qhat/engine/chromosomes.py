@@ -37,7 +37,10 @@ def _plain(name: str) -> str:
 def _could_be_human(extents: pl.DataFrame) -> bool:
     """Human unless shown otherwise: dropping an autosome costs little, keeping X adds bias."""
     number = pl.col("chrom").cast(pl.Int64, strict=False)
-    if len(extents.filter((number > 26) | (pl.col("position") > LONGEST_HUMAN_CHROMOSOME))):
+    # One high number is rather a code for unplaced markers, such as 99.
+    higher = set(extents.filter(number > 26)["chrom"])
+    too_long = extents.filter(pl.col("position") > LONGEST_HUMAN_CHROMOSOME)
+    if len(higher) > 1 or "27" in higher or len(too_long):
         return False
     # Many fish have 24 or 25 chromosomes, of tens of megabases each.
     first = extents.filter(number == 1)

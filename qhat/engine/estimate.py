@@ -27,7 +27,6 @@ from qhat.model.errors import InputError
 from qhat.model.panel import Panel
 
 MAX_POPULATIONS = 64
-TOO_GOOD_FIT_Z = 4.0
 DENSE_MARKERS = 20_000  # more than this in one genome are rarely independent
 
 
@@ -115,8 +114,9 @@ def estimate(
     people = _choose_people(source, kept, journal)
 
     cohort = MatchedCohort.from_matching(source, reference, matching)
-    left_out = find_members(reference, cohort, people, members, resources, journal)
+    left_out, unsure = find_members(reference, cohort, people, members, resources, journal)
     columns = solve_cohort(cohort, people, left_out, estimator.solve, resources, progress)
+    columns["status"][unsure & (columns["status"] == "ok")] = "unresolved"
     columns["left_out"] = np.array([*reference.populations, ""])[left_out]
     _report(columns, reference, estimator, journal)
 
@@ -189,12 +189,8 @@ def _report(columns: Columns, panel: Panel, estimator: Estimator, journal: Journ
     if (poor := (status == "poor_fit").sum()) > 0.02 * num_people:
         journal.warn(
             f"the panel explains {poor:,} of {num_people:,} people poorly: a source population "
-            "may be missing from it, or the alleles may be misread"
-        )
-    if too_good := ((columns["fit_z"] > TOO_GOOD_FIT_Z) & (columns["left_out"] == "")).sum():
-        journal.note(
-            f"People who fit too well (fit_z > {TOO_GOOD_FIT_Z:g}), as do unrecognised members of "
-            f"the panel and their relatives: {too_good:,}"
+            "may be missing from it, the alleles may be misread, or its members and their "
+            "relatives may be here under other IDs"
         )
     if estimator.method == "mle" and not panel.exact:
         journal.warn("the MLE is biased by the reference's noise, and its intervals ignore that")

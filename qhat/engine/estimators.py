@@ -20,6 +20,8 @@ Columns = dict[str, NDArray[Any]]  # fields of `Ancestry`, with a row per person
 
 MAX_FIT_MARKERS = 20_000  # thinning also weakens the linkage that the fit score ignores
 POOR_FIT_Z = -3.0
+# A raw share that is negative by both of these is no mix of the panel's populations.
+OUTSIDE_SHARE, OUTSIDE_SE = 0.1, 4.0
 UNRESOLVED_SE = 0.25
 FEW_MARKERS = 20  # below this the normal approximation means little
 
@@ -65,7 +67,7 @@ class Estimator:
         columns |= self._intervals(columns["q"], centre, columns["cov"], blind)
         for values in columns.values():
             values[~active] = np.nan
-        status = _status(columns, blind, converged, active, called)
+        status = _status(columns, _fits_poorly(corrected), blind, converged, active, called)
         return columns | {"status": status, "markers": called, "unseen_alleles": unseen}
 
     def _maximise(
@@ -93,14 +95,20 @@ def thinned(markers: Indices) -> Indices:
     return markers[:: -(-len(markers) // MAX_FIT_MARKERS)].copy()
 
 
+def _fits_poorly(corrected: covariance.Corrected) -> Flags:
+    variance = np.diagonal(corrected.cov, axis1=1, axis2=2)
+    outside = (corrected.raw < -OUTSIDE_SHARE) & (corrected.raw**2 > OUTSIDE_SE**2 * variance)
+    return np.asarray((corrected.fit_z < POOR_FIT_Z) | outside.any(axis=1))
+
+
 def _status(
-    columns: Columns, blind: Flags, converged: Flags, active: Flags, called: Indices
+    columns: Columns, poor: Flags, blind: Flags, converged: Flags, active: Flags, called: Indices
 ) -> NDArray[np.str_]:
     gravest_first = [
         ("too_few_markers", ~active),
         ("not_converged", ~converged),
         ("unresolved", blind.any(axis=1)),
-        ("poor_fit", columns["fit_z"] < POOR_FIT_Z),
+        ("poor_fit", poor),
         ("unresolved", ~(columns["se"] <= UNRESOLVED_SE).all(axis=1)),
         ("too_few_markers", called < FEW_MARKERS),
     ]

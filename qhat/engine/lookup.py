@@ -8,12 +8,14 @@ import polars as pl
 from qhat.io.people import PeopleTable
 from qhat.io.source import GenotypeSource
 from qhat.model.errors import InputError
+from qhat.model.samples import NO_FAMILY
 
 
 def find_people(table: PeopleTable, source: GenotypeSource) -> pl.DataFrame:
     """The table's rows that name someone, with that sample's `index`.
 
-    The family decides only between people who share an ID. An ID without an exact match may
+    Family IDs differ between releases, so a row's family has to agree only if the genotypes have
+    that family too, or if the ID is repeated on either side. An ID without an exact match may
     differ in what spreadsheets change: letter case, leading zeros and a trailing `.0`.
     """
     ids, families = source.samples["sample"].to_list(), source.samples["family"].to_list()
@@ -26,11 +28,17 @@ def find_people(table: PeopleTable, source: GenotypeSource) -> pl.DataFrame:
             if sample not in listed:
                 loose[_loosen(sample)].append(index)
 
+    known_families = {_loosen(family) for family in set(families)} - {NO_FAMILY}
+    given = pl.col("family") if "family" in table.rows.columns else pl.lit("")
+    rows = table.rows.with_columns(family=given)
+    rows = rows.with_columns(repeated=pl.col("family").n_unique().over("sample") > 1)
+
     indices: list[int | None] = []
-    for row in table.rows.iter_rows(named=True):
+    for row in rows.iter_rows(named=True):
         found = exact.get(row["sample"]) or loose.get(_loosen(row["sample"]), [])
-        if row.get("family") and len(found) > 1:
-            found = [i for i in found if _loosen(families[i]) == _loosen(row["family"])]
+        family = row["family"] and _loosen(row["family"])
+        if family and (len(found) > 1 or row["repeated"] or family in known_families):
+            found = [i for i in found if _loosen(families[i]) == family]
         if len(found) > 1:
             raise InputError(
                 f"{table.name}, line {row['line']}: {row['sample']!r} fits {len(found)} people of "
@@ -38,23 +46,14 @@ def find_people(table: PeopleTable, source: GenotypeSource) -> pl.DataFrame:
             )
         indices.append(found[0] if found else None)
 
-    rows = table.rows.with_columns(index=pl.Series(indices, dtype=pl.Int64)).drop_nulls("index")
+    rows = rows.with_columns(index=pl.Series(indices, dtype=pl.Int64)).drop_nulls("index")
     if rows.is_empty():
         theirs = f"it starts with {table.rows['sample'][0]!r}" if len(table.rows) else "it is empty"
         raise InputError(
             f"{table.name}: names nobody in {source.name} ({theirs}; the genotypes start with "
             f"{ids[0]!r}); its IDs must be the individual IDs of the genotypes"
         )
-    return _prefer_same_family(rows, source.samples)
-
-
-def _prefer_same_family(rows: pl.DataFrame, samples: pl.DataFrame) -> pl.DataFrame:
-    """Of several rows with one ID, such as `1` in each family, keep the right family's."""
-    if "family" not in rows.columns:
-        return rows
-    same = rows["family"] == samples["family"].gather(rows["index"])
-    rows = rows.with_columns(same=same)
-    return rows.filter(pl.col("same") | ~pl.col("same").any().over("index")).drop("same")
+    return rows
 
 
 def _loosen(name: str) -> str:

@@ -69,6 +69,8 @@ def match_variants(
     _report(best, tried, rules, journal)
     if coded and not rules.all_chromosomes:
         journal.note("Chromosomes 23 to 26 were read as human X, Y, XY and MT")
+    elif not chromosomes.HUMAN_CODES.keys().isdisjoint(names.values()):
+        journal.note("Chromosomes 23 to 26 were read as autosomes: this genome is not human")
     if not with_alleles:
         journal.note("No alleles to compare: the input is taken to count the panel's allele 1")
     return best

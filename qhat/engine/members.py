@@ -21,12 +21,15 @@ from qhat.model.panel import Panel
 Members = Literal["auto", "none", "all"]
 
 # Evidence is a log-likelihood ratio, member against stranger.
+UNSETTLED = -4.0  # a match that stands against this much is flagged
 DOUBTFUL = -5.5  # refutes a serial ID
-REFUTED = -7.0  # refutes any ID; more than a member with unusual ancestry can gather
+REFUTED = -7.5  # refutes any ID; more than a member with unusual ancestry gathers
 PROVEN = 3.0  # keeps a match where the others are coincidences
 FAR_FROM_LABEL = -8.0
 OWN_SPREAD = 0.02  # of true ancestry among the people of one label
-OUTLIER_DENSITY = 0.002  # relative to the peak: beyond 3.5 SD, distance says no more
+# A few people lie far from the rest of their label: a low, heavy tail beside the normal peak.
+OUTLIER_DENSITY, OUTLIER_SPREAD = 0.002, 0.25
+MISFIT_DENSITY = 0.05  # likewise: many real people fit poorly either way
 MAX_DISCORDANCE = 0.02  # between two genotypings of one person
 
 
@@ -37,16 +40,17 @@ def find_members(
     rule: Members,
     resources: Resources,
     journal: Journal,
-) -> Indices:
-    """The panel population that each of `people` was counted in, or NOBODY."""
-    left_out = np.full(len(people), NOBODY)
+) -> tuple[Indices, Flags]:
+    """The population that each of `people` was counted in, or NOBODY, and where that is unsure."""
+    left_out, unsure = np.full(len(people), NOBODY), np.zeros(len(people), np.bool_)
     if rule == "none" or panel.members.is_empty() or not cohort.source.has_ids:
-        return left_out
+        return left_out, unsure
     places, populations = _shared_ids(panel, cohort.source.samples[people])
     real = np.ones(len(places), np.bool_)
     if rule == "auto" and len(places):
         evidence = _weigh(cohort, people[places], populations, resources)
         real = _judge(evidence, _are_serial(panel.members["sample"]))
+        unsure[places] = real & (evidence < UNSETTLED)
     left_out[places[real]] = populations[real]
     journal.note(f"People in the panel, left out of it for their own estimate: {real.sum():,}")
     if not real.all():
@@ -55,7 +59,12 @@ def find_members(
             f"{(~real).sum():,} IDs, such as {example!r}, are also in the panel, but the genotypes "
             "suggest other people, who were not left out (--members all trusts the IDs)"
         )
-    return left_out
+    if unsure.any():
+        journal.warn(
+            f"{unsure.sum():,} people are unresolved because it is unclear whether they are the "
+            "panel members of the same ID; settle it with --members all or --members none"
+        )
+    return left_out, unsure
 
 
 def _shared_ids(panel: Panel, samples: pl.DataFrame) -> tuple[Indices, Indices]:
@@ -83,11 +92,17 @@ def _weigh(
     left_out = solve_cohort(cohort, people, populations, solve, resources)
 
     def near_label(solved: Columns) -> Floats:
-        z = (solved["raw"][own] - 1) / np.hypot(solved["se"][own], OWN_SPREAD)
-        return np.asarray(np.log(np.exp(-(z**2) / 2) + OUTLIER_DENSITY))
+        gap = solved["raw"][own] - 1
+        usual = np.exp(-((gap / np.hypot(solved["se"][own], OWN_SPREAD)) ** 2) / 2)
+        return np.asarray(np.log(usual + OUTLIER_DENSITY / (1 + (gap / OUTLIER_SPREAD) ** 2) ** 2))
 
-    # Own ancestry is near 1 for a member who is left out, and for a stranger who is not.
+    def well_fitted(solved: Columns) -> Floats:
+        return np.asarray(np.log(np.exp(-(solved["fit_z"] ** 2) / 4) + MISFIT_DENSITY))
+
+    # Own ancestry is near 1, and the fit score near 0, for a member who is left out and for a
+    # stranger who is not.
     evidence = np.nan_to_num(near_label(left_out) - near_label(kept_in))
+    evidence += np.nan_to_num(well_fitted(left_out) - well_fitted(kept_in))
     evidence[kept_in["raw"][own] + 3 * kept_in["se"][own] < 0.5] += FAR_FROM_LABEL
     impossible = kept_in["markers"] - left_out["markers"]
     return evidence + _weigh_impossible(impossible, kept_in, populations, cohort.counts)

@@ -52,7 +52,7 @@ def creating(path: Path, kind: str, version: int, provenance: Mapping[str, Any])
         with h5py.File(raw, "w", libver=("v110", "v110")) as file:
             file.attrs["kind"] = np.bytes_(kind)
             file.attrs["format_version"] = version
-            write_array(file, "provenance", [json.dumps(provenance)])
+            write_array(file, "provenance", [json.dumps(provenance, default=str)])
             yield file
         if raw.error:
             raise raw.error

@@ -8,11 +8,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
+from qhat.io.people import people_frame
 from qhat.io.tables import FAMILY_NAMES, SAMPLE_NAMES, find_column
 from qhat.kernels import packed
 from qhat.kernels.arrays import Bytes, Indices
 from qhat.model.errors import InputError
-from qhat.model.frames import as_frame
+from qhat.model.frames import is_frame
 from qhat.model.samples import sample_table
 from qhat.model.variants import unnamed_variants, variant_table
 
@@ -37,6 +38,8 @@ class Genotypes:
     def __init__(
         self, dosages: ArrayLike, *, variants: Any = None, samples: Iterable[object] | None = None
     ) -> None:
+        if is_frame(dosages) and variants is None:
+            raise InputError("give a data frame to Genotypes.from_frame, or add its `variants`")
         values: Any = np.ma.asanyarray(dosages)
         if values.ndim != 2 or not values.size or values.dtype.kind not in "iuf":
             raise InputError(
@@ -65,7 +68,7 @@ class Genotypes:
 
         People are named by a column `sample`, `IID` or `id`, or by a pandas index.
         """
-        frame = as_frame(table)
+        frame = people_frame(table)
         sample, family = (
             find_column(frame.columns, names) for names in (SAMPLE_NAMES, FAMILY_NAMES)
         )

@@ -35,13 +35,14 @@ def read_labels(given: Any, label_column: str, samples: pl.DataFrame) -> PeopleT
         partial = tables.find_header(lines, {"sample": SAMPLE_NAMES}, path)
         raise _missing_column(str(path), partial.names if partial else [], required)
     if is_frame(given):
-        return _from_frame("the labels", as_frame(given), required)
+        return _from_frame("the labels", people_frame(given), required)
     if isinstance(given, Mapping):
         ids, labels = [str(key) for key in given], list(given.values())
         return _from_frame("the labels", as_frame({"IID": ids, label_column: labels}), required)
-    if hasattr(given, "to_frame") and len((frame := as_frame(given.to_frame())).columns) == 2:
-        frame.columns = ["IID", label_column]  # a pandas Series indexed by ID
-        return _from_frame("the labels", frame, required)
+    if hasattr(given, "reset_index"):  # a pandas Series, which may be indexed by ID
+        frame = people_frame(given.to_frame(label_column))
+        if frame.width > 1:
+            return _from_frame("the labels", frame, required)
     if len(given) != len(samples):
         raise InputError(f"there are {len(given)} labels for {len(samples)} people")
     return _from_frame("the labels", samples.hstack(as_frame({label_column: given})), required)
@@ -52,7 +53,7 @@ def read_keep(given: Any) -> PeopleTable:
     name, required = "the people to keep", {"sample": SAMPLE_NAMES}
     if not isinstance(given, str | os.PathLike):
         columns = given if is_frame(given) else {"sample": [str(value) for value in given]}
-        return _from_frame(name, as_frame(columns), required)
+        return _from_frame(name, people_frame(columns), required)
     path = Path(given)
     lines = read_text(path).split("\n")
     if table := _read_with_header(path, lines, required):
@@ -65,6 +66,17 @@ def read_keep(given: Any) -> PeopleTable:
     ]
     schema = {"line": pl.Int64, "family": pl.String, "sample": pl.String}
     return PeopleTable(str(path), pl.DataFrame(rows, schema, orient="row"), (path,))
+
+
+def people_frame(table: Any) -> pl.DataFrame:
+    """A frame with a row per person. Where no column names them, a pandas index does."""
+    frame = as_frame(table)
+    if tables.find_column(frame.columns, SAMPLE_NAMES) or not hasattr(table, "reset_index"):
+        return frame
+    index = table.index
+    if index.nlevels <= 2 and index.tolist() != list(range(len(index))):
+        return as_frame(table.rename_axis(["FID", "IID"][-index.nlevels :]))
+    return frame
 
 
 def _read_with_header(path: Path, lines: list[str], required: Columns) -> PeopleTable | None:

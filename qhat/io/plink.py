@@ -99,13 +99,16 @@ class PlinkFiles:
         last_byte = read_calls(self, rows, 4 * (self._row_bytes - 1) + np.arange(4))[:, 0]
         shares = [np.bincount(last_byte >> 2 * i & 3, minlength=4) / len(rows) for i in range(4)]
         used = (len(self.samples) - 1) % 4 + 1
-        # Padding is zeros, or with other writers a constant or noise. People vary, and are called.
-        too_short = used < 4 and shares[used].max() < 1 and shares[used][packed.MISSING] < 0.1
+        # Padding is zeros, or with other writers a constant or uniform noise.
+        is_noise = [abs(share - 0.25).max() < 1.6 / len(rows) ** 0.5 for share in shares]
+        too_short = any(shares[i].max() < 1 and not is_noise[i] for i in range(used, 4))
         too_long = used > 1 and shares[used - 1][0] == 1
         if too_short or too_long:
             raise InputError(
                 f"{self.paths[2]}: lists {len(self.samples):,} people, but {self.paths[0].name} "
                 f"holds calls for {'more' if too_short else 'fewer'}; use the .fam written with it"
+                + " (a last person with only A1 alleles looks like padding: move them up)"
+                * int(too_long)
             )
 
 

@@ -5,7 +5,8 @@ in. There is no fastmath, so a sum is the same wherever it is compiled or inline
 """
 
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -19,14 +20,23 @@ _SOURCE_STAMP = zlib.crc32(
 )
 
 
+@contextmanager
+def _ignoring_write_errors() -> Iterator[None]:
+    with suppress(OSError):
+        yield
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and cache it on disk."""
     # Numba watches only the function's own file, and would keep stale copies of its callees.
     function.__qualname__ += f"_{_SOURCE_STAMP:08x}"
     try:
-        return cast(Function, njit(cache=True, **_OPTIONS)(function))
+        compiled = njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # no writable cache folder: compile on every run
         return cast(Function, njit(**_OPTIONS)(function))
+    # Nor is a full disk a reason to stop.
+    compiled._cache.save_overload = _ignoring_write_errors()(compiled._cache.save_overload)
+    return cast(Function, compiled)
 
 
 def helper(function: Function) -> Function:

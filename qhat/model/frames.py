@@ -15,15 +15,13 @@ def is_frame(value: object) -> bool:
 def as_frame(columns: Any) -> pl.DataFrame:
     """A polars frame from a polars or pandas frame, or from a mapping of columns.
 
-    A pandas index that is more than row numbers becomes the first column: `sample`, unless
-    it has a name.
+    A pandas index that has a name becomes a column.
     """
     if isinstance(columns, pl.DataFrame):
         return columns
-    if hasattr(columns, "reset_index") and (columns.index.name or columns.index.dtype.kind == "O"):
-        name = columns.index.name or "sample"
-        if name not in columns.columns:
-            columns = columns.reset_index(names=name)
+    if hasattr(columns, "reset_index"):
+        named = [name for name in columns.index.names if name and name not in columns.columns]
+        columns = columns.reset_index(level=named) if named else columns
     try:
         return pl.DataFrame([_series(str(name), values) for name, values in columns.items()])
     except (pl.exceptions.DuplicateError, pl.exceptions.ShapeError):

@@ -1,6 +1,6 @@
 """A reference panel: allele counts by population."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -55,7 +55,7 @@ class Panel:
         cls,
         frequencies: ArrayLike,
         *,
-        sizes: ArrayLike | None = None,
+        sizes: ArrayLike | Mapping[str, float] | None = None,
         exact: bool = False,
         populations: Sequence[str] | None = None,
         variants: Any = None,
@@ -64,9 +64,9 @@ class Panel:
 
         Args:
             frequencies: (variants, K) numbers in [0, 1]; NaN where a population has no calls.
-            sizes: The diploid people behind them: one number, K, or (variants, K).
+            sizes: The diploid people behind them: one number, K, (variants, K), or by name.
             exact: Instead of `sizes`: take the frequencies as free of noise.
-            populations: The K names. The default is K1, K2, ...
+            populations: The K names. The default is a data frame's own, or K1, K2, ...
             variants: A data frame or mapping with `id`, or `chrom` and `position`, and the
                 alleles. Without it, genotypes must come in the panel's order.
         """
@@ -76,14 +76,15 @@ class Panel:
         if exact == (sizes is not None):
             raise InputError("give either the references' sizes, or exact=True")
         counts = np.nan_to_num(np.stack([p, 1 - p], axis=2))
+        columns = getattr(frequencies, "columns", [f"K{k + 1}" for k in range(p.shape[1])])
+        names = tuple(map(str, columns if populations is None else populations))
         if sizes is not None:
-            people = np.asarray(sizes, np.float64)
+            people = np.asarray(_in_order(sizes, names), np.float64)
             if people.shape not in ((), p.shape[1:], p.shape):
                 raise InputError(f"sizes must be one number, {p.shape[1]} numbers or {p.shape}")
             counts *= 2 * people[..., None]
-        names = [f"K{k + 1}" for k in range(p.shape[1])] if populations is None else populations
         table = unnamed_variants(len(p)) if variants is None else variant_table(variants)
-        return cls(tuple(map(str, names)), table, counts.astype(np.float32), exact)
+        return cls(names, table, counts.astype(np.float32), exact)
 
     @property
     def copies(self) -> NDArray[np.float32]:
@@ -107,11 +108,22 @@ class Panel:
         )
 
 
+def _in_order(sizes: Any, names: tuple[str, ...]) -> Any:
+    """Sizes that carry names, as a mapping or in pandas, in the populations' order."""
+    by_name = {str(name): size for name, size in sizes.items()} if hasattr(sizes, "items") else {}
+    if not by_name or (
+        list(by_name) == list(map(str, range(len(names)))) and names[0] not in by_name
+    ):
+        return sizes
+    chosen = find_populations(names, list(by_name), "sizes")
+    return np.transpose([by_name[name] for name in chosen])
+
+
 def find_populations(wanted: Sequence[str], known: Sequence[str], source: str) -> tuple[str, ...]:
     """The `wanted` names as `known` spells them. Letter case does not matter."""
     spelling = {name.casefold(): name for name in known} | {name: name for name in known}
     found: list[str] = []
-    for name in wanted:
+    for name in map(str, wanted):
         match = spelling.get(name) or spelling.get(name.casefold())
         if match is None:
             listed = ", ".join(known[:40]) + (", ..." if len(known) > 40 else "")

@@ -28,6 +28,12 @@ def variant_table(columns: Any) -> pl.DataFrame:
         raise InputError(
             f"the variants need a column 'id', or 'chrom' and 'position'; found {frame.columns}"
         )
+    others = [name for name in frame.columns if name not in SCHEMA]
+    if others and not {"allele1", "allele2"} <= set(frame.columns):
+        raise InputError(
+            f"the variants have the column {others[0]!r} but not 'allele1' (the one counted) and "
+            "'allele2'; rename the alleles' columns, or drop the extra ones"
+        )
     try:
         frame = frame.with_columns(
             (pl.col(name) if name in frame.columns else pl.lit(None)).cast(kind).alias(name)
