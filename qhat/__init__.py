@@ -13,27 +13,51 @@ if TYPE_CHECKING:
     from qhat.engine.build_panel import panel as panel
     from qhat.engine.demo import demo as demo
     from qhat.engine.estimate import estimate as estimate
+    from qhat.engine.frequencies.adjust import adjust as adjust
+    from qhat.engine.frequencies.convert import convert as convert
+    from qhat.engine.frequencies.designs import FrequencySimulation as FrequencySimulation
+    from qhat.engine.frequencies.designs import simulate_frequencies as simulate_frequencies
+    from qhat.engine.frequencies.local import local as local
+    from qhat.engine.frequencies.panels import frequency_panel as frequency_panel
+    from qhat.engine.frequencies.settings import Reading as Reading
+    from qhat.engine.frequencies.similarity import fst as fst
+    from qhat.engine.frequencies.summix import summix as summix
     from qhat.engine.simulate import Simulation as Simulation
     from qhat.engine.simulate import simulate as simulate
     from qhat.engine.stored import inspect as inspect
     from qhat.engine.stored import load as load
     from qhat.engine.stored import save as save
     from qhat.io.memory import Genotypes as Genotypes
+    from qhat.model.adjusted import Adjusted as Adjusted
     from qhat.model.ancestry import Ancestry as Ancestry
+    from qhat.model.local import LocalAncestry as LocalAncestry
+    from qhat.model.mixture import Mixture as Mixture
     from qhat.model.panel import Panel as Panel
 
 _HOMES = {
+    "Adjusted": "model.adjusted",
     "Ancestry": "model.ancestry",
+    "FrequencySimulation": "engine.frequencies.designs",
     "Genotypes": "io.memory",
+    "LocalAncestry": "model.local",
+    "Mixture": "model.mixture",
     "Panel": "model.panel",
+    "Reading": "engine.frequencies.settings",
     "Simulation": "engine.simulate",
+    "adjust": "engine.frequencies.adjust",
+    "convert": "engine.frequencies.convert",
     "demo": "engine.demo",
     "estimate": "engine.estimate",
+    "frequency_panel": "engine.frequencies.panels",
+    "fst": "engine.frequencies.similarity",
     "inspect": "engine.stored",
     "load": "engine.stored",
+    "local": "engine.frequencies.local",
     "panel": "engine.build_panel",
     "save": "engine.stored",
     "simulate": "engine.simulate",
+    "simulate_frequencies": "engine.frequencies.designs",
+    "summix": "engine.frequencies.summix",
 }
 
 __all__ = ["InputError", "OutputError", "QhatError", "__version__"]

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import qhat
-from qhat.cli import demo, estimate, inspect, panel, simulate
+from qhat.cli import adjust, convert, demo, estimate, inspect, local, panel, simulate, summix
 
 BAD_INPUT = 2
 
@@ -20,7 +20,17 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (panel.panel, estimate.estimate, inspect.inspect, simulate.simulate, demo.demo):
+for command in (
+    panel.panel,
+    estimate.estimate,
+    summix.summix,
+    local.local,
+    adjust.adjust,
+    convert.convert,
+    inspect.inspect,
+    simulate.simulate,
+    demo.demo,
+):
     app.command()(command)
 
 

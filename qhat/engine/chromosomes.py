@@ -19,7 +19,7 @@ def standard_names(tables: Iterable[pl.DataFrame]) -> tuple[dict[str, str], bool
         table.drop_nulls("chrom").group_by("chrom").agg(pl.col("position").max(), pl.len())
         for table in tables
     )
-    names = {name: _plain(name) for name in extents["chrom"].to_list()}
+    names = {name: plain_name(name) for name in extents["chrom"].to_list()}
     human = _could_be_human(extents.with_columns(pl.col("chrom").replace(names)))
     coded = human and any(name in HUMAN_CODES for name in names.values())
     if coded:
@@ -27,7 +27,7 @@ def standard_names(tables: Iterable[pl.DataFrame]) -> tuple[dict[str, str], bool
     return names, coded
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
     name = re.sub(r"^CHR_?|^NC_0000(?=\d\d\.)", "", name.upper())
     if accession := re.fullmatch(r"(\d\d|NC_012920)\.\d+", name):
         name = accession[1]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from qhat.engine.blocks import MatchedCohort, solve_cohort
-from qhat.engine.estimators import UNRESOLVED_SE, Columns, Estimator, Method, Solver
+from qhat.engine.estimators import Columns, Estimator, Method, Solver
 from qhat.engine.journal import Journal
 from qhat.engine.lookup import find_people
 from qhat.engine.matching import match_variants
@@ -22,7 +22,7 @@ from qhat.io.people import PeopleTable, read_keep
 from qhat.io.source import GenotypeSource
 from qhat.io.text import PathLike
 from qhat.kernels.arrays import Indices
-from qhat.model.ancestry import Ancestry, describe_statuses
+from qhat.model.ancestry import UNRESOLVED_SE, Ancestry, describe_statuses
 from qhat.model.errors import InputError
 from qhat.model.panel import Panel
 

@@ -12,7 +12,7 @@ from qhat.kernels import covariance
 from qhat.kernels.arrays import Flags, Floats, Indices
 from qhat.kernels.chunk import Batch
 from qhat.kernels.sweep import Sweeper
-from qhat.model.ancestry import STATUSES
+from qhat.model.ancestry import STATUSES, UNRESOLVED_SE
 
 Method = Literal["corrected", "mle"]
 Solver = Literal["newton", "em"]
@@ -22,7 +22,6 @@ MAX_FIT_MARKERS = 20_000  # thinning also weakens the linkage that the fit score
 POOR_FIT_Z = -3.0
 # A raw share that is negative by both of these is no mix of the panel's populations.
 OUTSIDE_SHARE, OUTSIDE_SE = 0.1, 4.0
-UNRESOLVED_SE = 0.25
 FEW_MARKERS = 20  # below this the normal approximation means little
 
 

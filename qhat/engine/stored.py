@@ -1,5 +1,6 @@
 """Saving, loading and describing qhat's own files."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -7,34 +8,48 @@ from typing import Any
 import numpy as np
 
 from qhat.io import ancestry_file, hdf5, outputs, panel_file
+from qhat.io.frequencies import results, store
 from qhat.io.text import PathLike
+from qhat.model.adjusted import Adjusted
 from qhat.model.ancestry import Ancestry, describe_statuses
+from qhat.model.local import LocalAncestry
+from qhat.model.mixture import Mixture
 from qhat.model.panel import Panel
 
-Stored = Panel | Ancestry
-FORMATS = {module.KIND: module for module in (panel_file, ancestry_file)}
+Stored = Panel | Ancestry | results.Result | store.FrequencyStore
+Facts = list[tuple[str, str]]
+FORMATS: dict[str, Any] = {
+    layout.KIND: layout for layout in (panel_file, ancestry_file, store, *results.FORMATS)
+}
 
 
-def save(stored: Stored, out: PathLike, *, force: bool = False) -> None:
-    """Write a panel to the file `out`, or a result to `out`.tsv, `out`.h5 and `out`.log."""
+def save(stored: Panel | Ancestry | results.Result, out: PathLike, *, force: bool = False) -> None:
+    """Write a panel to the file `out`, or a result to `out`.tsv, `out`.h5, `out`.log and so on."""
     writers: dict[Path, outputs.Writer]
+    stale: list[Path] = []  # an earlier run's side tables would pass for this one's
     if isinstance(stored, Panel):
         writers = {Path(out): partial(panel_file.write, stored)}
-    else:
+    elif isinstance(stored, Ancestry):
         writers = ancestry_file.writers(stored, outputs.output_prefix(out))
-    outputs.check_outputs(writers, force=force)
+    else:
+        layout = results.FORMAT_OF[type(stored)]
+        writers = layout.writers(stored, out)
+        stale = [path for path in layout.paths(out) if path not in writers]
+    outputs.check_outputs([*writers, *stale], force=force)
     outputs.write_outputs(writers, force=force)
+    for path in stale:
+        path.unlink(missing_ok=True)
 
 
 def load(path: PathLike) -> Stored:
-    """Read a panel or a result from its .h5 file, checking every checksum."""
+    """Read a panel or a result from its .h5 file, checking every checksum. A store is opened."""
     return _load(Path(path))[0]
 
 
 def inspect(path: PathLike) -> str:
     """A description of one of qhat's files, for people to read."""
     stored, heading = _load(Path(path))
-    facts = _panel_facts(stored) if isinstance(stored, Panel) else _ancestry_facts(stored)
+    facts = _FACTS[type(stored)](stored)
     lines = [f"{path}: {heading}"]
     lines += [f"  {name:<13}{value}" for name, value in facts + _origin(stored.provenance)]
     return "\n".join(lines)
@@ -44,10 +59,11 @@ def _load(path: Path) -> tuple[Stored, str]:
     with hdf5.opening(path, {kind: module.VERSION for kind, module in FORMATS.items()}) as file:
         kind = hdf5.read_kind(file)
         heading = f"qhat {kind}, format version {file.attrs['format_version']}"
-        return FORMATS[kind].read(file), heading
+        stored = store.FrequencyStore(path) if kind == store.KIND else FORMATS[kind].read(file)
+        return stored, heading
 
 
-def _panel_facts(panel: Panel) -> list[tuple[str, str]]:
+def _panel_facts(panel: Panel) -> Facts:
     sizes = [
         f"{name} (exact frequencies)" if panel.exact else f"{name} ({copies / 2:,.0f} people)"
         for name, copies in zip(panel.populations, panel.copies.max(axis=0), strict=True)
@@ -60,7 +76,7 @@ def _panel_facts(panel: Panel) -> list[tuple[str, str]]:
     ]
 
 
-def _ancestry_facts(result: Ancestry) -> list[tuple[str, str]]:
+def _ancestry_facts(result: Ancestry) -> Facts:
     return [
         ("people", f"{len(result.samples):,} ({(result.left_out != '').sum():,} in the panel)"),
         ("populations", ", ".join(result.populations)),
@@ -70,7 +86,54 @@ def _ancestry_facts(result: Ancestry) -> list[tuple[str, str]]:
     ]
 
 
-def _origin(provenance: dict[str, Any]) -> list[tuple[str, str]]:
+def _store_facts(frequencies: store.FrequencyStore) -> Facts:
+    # Reading every part checks every checksum.
+    variants = sum(map(len, frequencies.batches(frequencies.columns, ())))
+    return [
+        ("variants", f"{variants:,} on {len(set(frequencies.parts) - {''}):,} chromosomes"),
+        ("columns", ", ".join(frequencies.usual)),
+    ]
+
+
+def _mixture_facts(result: Mixture) -> Facts:
+    return [
+        ("observed", ", ".join(result.observed)),
+        ("populations", ", ".join(result.populations)),
+        ("estimator", f"{result.estimator}, {100 * result.level:g}% intervals"),
+        ("status", describe_statuses(result.status)),
+    ]
+
+
+def _local_facts(result: LocalAncestry) -> Facts:
+    hits = result.significant
+    return [
+        ("observed", result.observed),
+        ("populations", ", ".join(result.populations)),
+        ("blocks", f"{len(result.q):,} by {result.algorithm}: {describe_statuses(result.status)}"),
+        ("scan", "none" if hits is None else f"{hits.sum():,} significant"),
+    ]
+
+
+def _adjusted_facts(result: Adjusted) -> Facts:
+    shares = zip(result.populations, result.mix, result.target, strict=True)
+    return [
+        ("observed", result.observed),
+        ("variants", f"{len(result.rows):,}, by {result.method}"),
+        ("mix", ", ".join(f"{name} {old:.1%} to {new:.1%}" for name, old, new in shares)),
+    ]
+
+
+_FACTS: dict[type, Callable[[Any], Facts]] = {
+    Panel: _panel_facts,
+    Ancestry: _ancestry_facts,
+    store.FrequencyStore: _store_facts,
+    Mixture: _mixture_facts,
+    LocalAncestry: _local_facts,
+    Adjusted: _adjusted_facts,
+}
+
+
+def _origin(provenance: dict[str, Any]) -> Facts:
     if not provenance:
         return []
     made = f"{provenance['started']} by qhat {provenance['version']} {provenance['command']}"

@@ -5,6 +5,7 @@ import os
 import secrets
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
+from typing import BinaryIO
 
 import polars as pl
 
@@ -67,13 +68,14 @@ def write_outputs(writers: Mapping[Path, Writer], *, force: bool) -> None:
     logging.getLogger("qhat").info(f"Wrote {', '.join(map(str, writers))}")
 
 
-def write_table(frame: pl.DataFrame, path: Path) -> None:
+def write_table(frame: pl.DataFrame, path: Path | BinaryIO, *, header: bool = True) -> None:
     """A tab-separated table for people: `NA` for no value, and ten significant digits."""
     text = pl.col(pl.String)
+    is_formula = text.str.contains(FORMULA) & text.cast(pl.Float64, strict=False).is_null()
     frame.with_columns(
         pl.col(pl.Float64).round_sig_figs(10),
-        pl.when(text.str.contains(FORMULA)).then(text.str.replace("^", "'")).otherwise(text),
-    ).write_csv(path, separator="\t", null_value="NA")
+        pl.when(is_formula).then(text.str.replace("^", "'")).otherwise(text),
+    ).write_csv(path, separator="\t", null_value="NA", include_header=header)
 
 
 def write_lines(lines: Iterable[str], path: Path) -> None:

@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 STATUSES = ("ok", "poor_fit", "unresolved", "too_few_markers", "not_converged")
+UNRESOLVED_SE = 0.25
 
 Floats = NDArray[np.float64]
 

@@ -1,0 +1,132 @@
+"""A first pass: counting gaps, and refusing frequencies that look folded or inverted."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from qhat.engine.frequencies import least_squares
+from qhat.engine.frequencies.dataset import Dataset, Loader
+from qhat.engine.frequencies.genome_order import UNKNOWN
+from qhat.engine.journal import Journal
+from qhat.kernels.arrays import Floats, Indices
+from qhat.model.errors import InputError
+
+SAMPLED_ROWS = 20_000
+SAMPLED_VALUES = 1 << 20
+AGAINST = -0.5  # a correlation that the frequencies of one allele in two groups do not have
+MANY_MARKERS = 1000  # more than are chosen by hand to tell groups apart
+INVERTED = (
+    "{} looks inverted, as if it counted the other allele; give one minus it, or with --panel "
+    "name the counted allele by --columns allele1=NAME,allele2=NAME"
+)
+OVERRIDE = "if it is right, add --trust-frequencies"
+
+
+@dataclass(frozen=True)
+class Survey:
+    complete: Indices  # (pieces, M) rows without a gap
+    filtered: Indices  # (M,) rows with one
+    placed: Indices  # (pieces,) complete rows of the first observed group that have a position
+
+
+def survey(dataset: Dataset, trust: bool, journal: Journal) -> Survey:
+    width = len(dataset.populations) + len(dataset.observed)
+    step = -(-dataset.max_rows // min(SAMPLED_ROWS, max(2000, SAMPLED_VALUES // width)))
+
+    def look(load: Loader) -> tuple[int, Indices, int, Floats]:
+        whole = load()
+        piece = whole.referenced()
+        complete = len(piece.rows) - np.isnan(piece.observed).sum(axis=0)
+        placed = int(((piece.position > UNKNOWN) & ~np.isnan(piece.observed[:, 0])).sum())
+        sample = np.hstack([piece.reference[::step], piece.observed[::step]])
+        return len(whole.rows), complete, placed, sample
+
+    rows, complete, placed, samples = zip(*dataset.each(look, dataset.loaders), strict=True)
+    result = Survey(np.array(complete), sum(rows) - np.sum(complete, axis=0), np.array(placed))
+    if not result.complete.any():
+        raise InputError(
+            f"{dataset.source.name}: no variant has a value in every reference and in "
+            f"{' or '.join(dataset.observed)}; check for an empty column"
+        )
+    for name, count in zip(dataset.observed, result.filtered, strict=True):
+        if count:
+            cause = "a gap or under half the largest AN" if dataset.source.is_sites else "a gap"
+            journal.note(f"{count:>11,} dropped for {name}: they have {cause}")
+    if not trust:
+        sample, k = np.concatenate(samples), len(dataset.populations)
+        for m, name in enumerate(dataset.observed):
+            values = sample[~np.isnan(sample[:, k + m])][:, [*range(k), k + m]]
+            names = [*dataset.populations, name]
+            if problem := _folded(values, names) or _inverted(values, names):
+                raise InputError(f"{dataset.source.name}: {problem}; {OVERRIDE}")
+    return result
+
+
+def check_references(frequencies: Floats, names: Sequence[str], source: str) -> None:
+    """The same checks without an observed group, and so without a fit to consult."""
+    values = frequencies[:: -(-len(frequencies) // SAMPLED_ROWS)]
+    values = values[~np.isnan(values).any(axis=1)]
+    problem, total = _folded(values, names), values.sum(axis=1)
+    r = [_correlation(column, total - column) for column in values.T]
+    if not problem and len(values) >= MANY_MARKERS and min(r) < AGAINST:
+        problem = INVERTED.format(names[int(np.argmin(r))])
+    if problem:
+        raise InputError(f"{source}: {problem}; {OVERRIDE}")
+
+
+def _correlation(u: Floats, v: Floats) -> float:
+    if len(u) < 10 or not (u.std() and v.std()):
+        return 0.0
+    return float(np.corrcoef(u, v)[0, 1])
+
+
+def _folded(values: Floats, names: Sequence[str]) -> str | None:
+    """A column that never passes 0.5 may just count its own minor allele, as the others do too.
+
+    It is folded if it falls again where the others rise past 0.5.
+    """
+    remedy = "give the frequency of one named allele, the same in every column"
+    low = values.max(axis=0, initial=0) <= 0.5
+    if low.all():
+        near_half = (values > 0.45).sum(axis=0)
+        if (near_half >= max(5, 0.02 * len(values))).all():
+            return f"every column stops at 0.5, so they look folded (MAF); {remedy}"
+        return None
+    others = values[:, ~low].mean(axis=1)
+    high = others > 0.5
+    for k in np.flatnonzero(low).tolist():
+        r = _correlation(values[high, k], others[high])
+        if r < -0.2 and r * np.sqrt(high.sum()) < -3:
+            return f"{names[k]} looks folded (MAF): it falls where the others pass 0.5; {remedy}"
+    return None
+
+
+def _inverted(values: Floats, names: Sequence[str]) -> str | None:
+    """A column that runs against the others is inverted if the fit prefers one minus it.
+
+    Markers that were chosen to tell the references apart also run against each other.
+    """
+    total = values.sum(axis=1)
+    r = [_correlation(column, total - column) for column in values.T]
+    # The observed group comes first. True marks strong evidence, which needs less from the fit.
+    suspects = {
+        k: r[k] < AGAINST and len(values) >= MANY_MARKERS for k in range(len(r))[::-1] if r[k] < 0
+    }
+    if not suspects:
+        return None
+    before, after = _least_loss(values), {}
+    for k in suspects:
+        flipped = values.copy()
+        flipped[:, k] = 1 - flipped[:, k]
+        after[k] = _least_loss(flipped)
+    for k in sorted(suspects, key=after.__getitem__):
+        if after[k] < (1.001 if suspects[k] else 0.25) * before:
+            return INVERTED.format(names[k])
+    return None
+
+
+def _least_loss(values: Floats) -> float:
+    differences = values[:, :-1] - values[:, -1:]
+    matrix = differences.T @ differences
+    return float(least_squares.loss(matrix, least_squares.minimise(matrix)))

@@ -1,0 +1,1 @@
+"""Allele frequencies: one module per format, and the files of the results."""

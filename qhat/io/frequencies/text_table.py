@@ -1,0 +1,141 @@
+"""Frequency tables in text, GWAS-SSF among them, as people save and type them."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from itertools import pairwise
+from pathlib import Path
+
+import polars as pl
+
+from qhat.io import tables
+from qhat.io.frequencies.columns import KEY_NAMES
+from qhat.io.frequencies.lines import first_lines, parsing
+from qhat.io.frequencies.source import MISSING, ROW, parse_numbers, rows_per_batch
+from qhat.io.text import read_text
+from qhat.model.errors import InputError
+
+SPARE = "__spare__"  # a field past the header's last
+DECIMAL_COMMA = re.compile(r"\d+,\d+(?:[eE]-?\d+)?")
+
+
+class TextTable:
+    """A table with any of the usual separators, whose header may stand below a title.
+
+    `expected` are names that the user gave, by which the header can be recognised.
+    """
+
+    paths: tuple[Path, ...]
+    is_sites = False
+
+    def __init__(self, path: Path, expected: Sequence[str]) -> None:
+        self.name = str(path)
+        lines = first_lines(path, 2 * tables.HEADER_WITHIN)
+        self._header = _find_header(lines, expected, path)
+        below = tables.split(lines[self._header.index + 1 :], self._header.separator, path)
+        rows = [cells for _, cells in below if any(cells) and not cells[0].startswith("#")]
+        if not rows:
+            raise InputError(f"{path}: has a header but no rows; is the file cut?")
+        self.columns = self.usual = _column_names(self._header.names, rows, path)
+        self._decimal_comma = any(DECIMAL_COMMA.fullmatch(cell) for row in rows for cell in row)
+        meta = Path(f"{path}-meta.yaml")
+        self.paths = (path, meta) if meta.is_file() else (path,)
+        self._meta = read_text(meta) if meta.is_file() else ""
+
+    def place(self, row: int) -> str:
+        return f"{self.name}, line {self._header.index + 2 + row}"
+
+    def batches(self, columns: Sequence[str], numbers: Collection[str]) -> Iterator[pl.DataFrame]:
+        first, last = self.columns[0], self.columns[-1]
+        wanted = list(dict.fromkeys([*columns, first, last]))
+        cells = self._scan().select(pl.col(ROW).cast(pl.Int64), SPARE, pl.selectors.by_name(wanted))
+        texts = pl.selectors.by_name([name for name in wanted if name not in numbers])
+        cells = cells.with_columns(texts.str.strip_chars().replace(MISSING, None))
+        if self._decimal_comma:
+            cells = cells.with_columns(pl.selectors.by_name(*numbers).str.replace(",", "."))
+        start = pl.selectors.by_name(first)
+        is_comment = start.str.starts_with("#") & ~start.is_in(MISSING)
+        is_note = (is_comment | (start == first)).fill_null(False)
+        is_blank = pl.all_horizontal(pl.selectors.by_name(wanted).is_null())
+        with parsing(self.paths[0]):
+            cells = cells.filter(~is_note & ~is_blank)
+            for batch in cells.collect_batches(chunk_size=rows_per_batch(len(wanted))):
+                self._check_width(batch)
+                yield self._apply_meta(parse_numbers(batch.select(ROW, *columns), numbers, self))
+
+    def _scan(self) -> pl.LazyFrame:
+        path, names, skipped = self.paths[0].absolute(), [*self.columns, SPARE], self._header.index
+        if self._header.separator == " ":
+            fields = pl.col("line").str.extract_all(r'"[^"]*"|\S+')
+            lines = pl.scan_lines(path, glob=False).slice(skipped + 1).select(fields)
+            cells = lines.select(
+                pl.col("line").list.get(i, null_on_oob=True).str.strip_chars('"').alias(name)
+                for i, name in enumerate(names)
+            )
+        else:
+            cells = pl.scan_csv(
+                path,
+                has_header=False,
+                separator=self._header.separator,
+                skip_lines=skipped + 1,
+                schema=dict.fromkeys(names, pl.String),
+                missing_columns="insert",
+                extra_columns="ignore",
+                truncate_ragged_lines=True,
+                glob=False,
+            )
+        return cells.with_row_index(ROW)
+
+    def _check_width(self, batch: pl.DataFrame) -> None:
+        """A field too many, or one too few where none can be empty, shifts the others."""
+        wrong = batch[SPARE].str.strip_chars() != ""
+        if (rows := batch[ROW].filter(wrong)).len():
+            raise InputError(
+                f"{self.place(rows[0])}: more fields than the header's {len(self.columns)}; check "
+                "the separators and quotes in that line"
+            )
+
+    def _apply_meta(self, batch: pl.DataFrame) -> pl.DataFrame:
+        """What GWAS-SSF's -meta.yaml says of positions, and of frequencies raised to a floor."""
+        position, frequency = "base_pair_location", "effect_allele_frequency"
+        zero_based = re.search(r"^coordinate_?system:\W*0", self._meta, re.M | re.I)
+        if zero_based and batch.schema.get(position) == pl.Float64:
+            batch = batch.with_columns(pl.col(position) + 1)
+        floor = re.search(
+            r"^minor_?allele_?freq\w*:\W*(\d\.?\d*(?:e-\d+)?)", self._meta, re.M | re.I
+        )
+        if floor and float(floor[1]) and batch.schema.get(frequency) == pl.Float64:
+            at_floor = ((0.5 - (pl.col(frequency) - 0.5).abs()) - float(floor[1])).abs() < 1e-12
+            batch = batch.with_columns(pl.when(~at_floor).then(frequency))
+        return batch
+
+
+def _find_header(lines: list[str], expected: Sequence[str], path: Path) -> tables.Header:
+    known = [*KEY_NAMES, *expected, *(f"AF_{name}" for name in expected)]
+    header = tables.find_header(lines, {"any": known}, path)
+    if header is None:
+        start = next((line for line in lines if line.strip()), None)
+        if start is None:
+            raise InputError(f"{path}: the file is empty")
+        raise InputError(
+            f"{path}: found no header that names {' or '.join(expected[:1] or ['POS'])}; the "
+            f"file starts with {start[:200]!r}"
+        )
+    return header
+
+
+def _column_names(header: list[str], rows: list[list[str]], path: Path) -> list[str]:
+    names = list(header)
+    while not names[-1]:
+        names.pop()
+    if all(len(row) == len(header) + 1 and row[-1] for row in rows):
+        if not all(a[0] != b[0] and b[0] for a, b in pairwise(rows)):
+            raise InputError(
+                f"{path}: the rows have {len(header) + 1} fields, but the header has "
+                f"{len(header)}; name every column"
+            )
+        names.insert(0, "")  # R's write.table gives the row names no heading
+    names = [name or f"column_{i + 1}" for i, name in enumerate(names)]
+    if len(set(names)) < len(names):
+        twice = next(name for name in names if names.count(name) > 1)
+        raise InputError(f"{path}: two columns are named {twice!r}; rename or remove one")
+    return names

@@ -1,0 +1,40 @@
+"""Tables whose columns have types already: Parquet files and data frames."""
+
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+
+import polars as pl
+
+from qhat.io.frequencies.lines import parsing
+from qhat.io.frequencies.source import ROW, parse_numbers, rows_per_batch
+
+
+class TypedTable:
+    paths: tuple[Path, ...]
+    is_sites = False
+
+    def __init__(self, given: Path | pl.DataFrame) -> None:
+        self._given = given
+        if isinstance(given, Path):
+            self.name, self.paths = str(given), (given,)
+            with parsing(given):
+                self.columns = self.usual = list(pl.read_parquet_schema(given.absolute()))
+        else:
+            self.name, self.paths = "the table", ()
+            self.columns = self.usual = given.columns
+
+    def place(self, row: int) -> str:
+        return f"{self.name}, row {row + 1}"
+
+    def batches(self, columns: Sequence[str], numbers: Collection[str]) -> Iterator[pl.DataFrame]:
+        chosen, size = pl.selectors.by_name(columns), rows_per_batch(len(columns))
+        row = pl.int_range(pl.len(), dtype=pl.Int64).alias(ROW)
+        if isinstance(self._given, pl.DataFrame):
+            for batch in self._given.select(row, chosen).iter_slices(size):
+                yield parse_numbers(batch, numbers, self)
+            return
+        with parsing(self._given):
+            table = pl.scan_parquet(self._given.absolute(), glob=False).with_row_index(ROW)
+            table = table.select(pl.col(ROW).cast(pl.Int64), chosen)
+            for batch in table.collect_batches(chunk_size=size):
+                yield parse_numbers(batch, numbers, self)
