@@ -320,9 +320,7 @@ def _gather(dataset: Dataset, work: Callable[[str, Piece], _Outcome], most: int)
 def _kept_rows(dataset: Dataset, rows: Indices, adjusted: Floats) -> Iterator[pl.DataFrame]:
     source, position = dataset.source, dataset.roles.get("position")
     columns = list(dict.fromkeys([*source.usual, *dataset.used_columns]))
-    for batch in source.batches(
-        columns, {*dataset.used_columns, *([position] if position else [])}
-    ):
+    for batch in source.batches(columns, dataset.used_columns):
         numbers = batch[ROW].to_numpy()
         found = rows.searchsorted(numbers).clip(max=len(rows) - 1)
         kept = rows[found] == numbers

@@ -150,7 +150,7 @@ def _sample(rng: np.random.Generator, p: Floats, people: float) -> Floats:
 def _drift(rng: np.random.Generator, markers: int, design: Design, fst: float) -> Floats:
     def drifted(p: Floats, drift: ArrayLike) -> Floats:
         spread, p = 1 / np.asarray(drift) - 1, p.clip(1e-9, 1 - 1e-9)
-        return rng.beta(p * spread, (1 - p) * spread)
+        return np.asarray(rng.beta(p * spread, (1 - p) * spread))
 
     ancestral = rng.uniform(0.05, 0.95, (markers, 1))
     if design != "fine":

@@ -65,7 +65,7 @@ class Request:
             whole = panel if isinstance(panel, Panel) else panel_file.load(Path(panel))
             self.panel = whole.select(reference) if reference else whole
         elif reference:
-            self.reference = find_frequencies(source, reference)
+            self.reference = find_frequencies(source, reference, self.observed.values())
         else:
             raise InputError("name the reference columns with --reference, or give a --panel")
         if shared := set(self.observed.values()) & set(self.reference.values()):

@@ -1,6 +1,6 @@
 """Finding the columns that a user names, and those that say which variant a row is."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 
 from qhat.io.frequencies.source import FrequencySource
@@ -43,19 +43,24 @@ def find_roles(source: FrequencySource, given: Mapping[str, str] | None) -> dict
     return {role: column for role, column in found.items() if column}
 
 
-def find_frequencies(source: FrequencySource, wanted: Sequence[str]) -> dict[str, str]:
-    """Each wanted group's name in the results, with its column. `*` matches any text.
+def find_frequencies(
+    source: FrequencySource, wanted: Sequence[str], taken: Iterable[str] = ()
+) -> dict[str, str]:
+    """Each wanted group's name in the results, with its column.
 
-    A group `afr` may stand for the column `AF_afr`, and then keeps its short name.
+    A group `afr` may stand for the column `AF_afr`, and then keeps its short name. `*` matches
+    any text, in columns that are not `taken` and do not name the variant.
     """
     found: dict[str, str] = {}
+    excluded = {*taken, *find_roles(source, None).values()}
+    free = [column for column in source.usual if column not in excluded]
     for name in wanted:
         if column := _find(source, name):
             matches = {column: column}
         elif column := _find(source, f"AF_{name}"):
             matches = {name: column}
         else:
-            matches = {c: c for c in source.usual if fnmatchcase(c.casefold(), name.casefold())}
+            matches = {c: c for c in free if fnmatchcase(c.casefold(), name.casefold())}
         for label, column in matches.items():
             if column in found.values():
                 raise InputError(f"column {column!r} is asked for twice; name it once")
