@@ -99,7 +99,7 @@ def test_a_target_column_gives_the_mix_and_the_concordance():
     common = np.minimum(v, 1 - v) > 0.3
     last = result.comparison.row(-1, named=True)
     assert last["variants"] == common.sum()
-    assert last["relative_after"] == pytest.approx((np.abs(u - v) / v)[common].mean())
+    assert last["relative_after"] == pytest.approx((np.abs(u - v)[common] / v[common]).mean())
 
 
 def test_block_by_block_removes_a_local_shift(tmp_path):

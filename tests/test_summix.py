@@ -66,7 +66,7 @@ def test_small_groups_are_dropped_but_the_intervals_still_hold_the_truth():
 
 def test_intervals_cover_with_fifty_people_in_one_reference():
     mix, sizes, covered = [0.1, 0.5, 0.4], [500, 500, 50], {"corrected": [], "plain": []}
-    for seed in range(200):
+    for seed in range(600):
         table = qhat.simulate_frequencies(
             markers=4000, references=sizes, mix=mix, shift=0, seed=seed
         ).table

@@ -34,7 +34,7 @@ def folder(data):
 @pytest.fixture(scope="module")
 def cases(folder):
     manifest = json.loads((folder / "manifest.json").read_text())
-    return {case["id"]: case for case in (manifest["cases"] if "cases" in manifest else manifest)}
+    return {case["id"]: case for case in manifest["cases"]}
 
 
 @pytest.fixture(scope="module")

@@ -136,7 +136,7 @@ class Request:
             source=source,
             paths=self.paths,
             roles=roles,
-            used_columns=[*self.observed.values(), *self.reference.values()],
+            used_columns=list(dict.fromkeys([*self.observed.values(), *self.reference.values()])),
             populations=self.populations,
             observed=tuple(self.observed),
             sizes=people,

@@ -121,7 +121,7 @@ def _inverted(values: Floats, names: Sequence[str]) -> str | None:
         flipped[:, k] = 1 - flipped[:, k]
         after[k] = _least_loss(flipped)
     for k in sorted(suspects, key=after.__getitem__):
-        if after[k] < (1.001 if suspects[k] else 0.25) * before:
+        if after[k] < (1.001 if suspects[k] else 0.5) * before:
             return INVERTED.format(names[k])
     return None
 

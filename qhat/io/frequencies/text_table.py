@@ -14,7 +14,7 @@ from qhat.io.frequencies.source import MISSING, ROW, parse_numbers, rows_per_bat
 from qhat.io.text import read_text
 from qhat.model.errors import InputError
 
-SPARE = "__spare__"  # a field past the header's last
+MISSHAPEN = "__misshapen__"
 DECIMAL_COMMA = re.compile(r"\d+,\d+(?:[eE]-?\d+)?")
 
 
@@ -30,6 +30,9 @@ class TextTable:
     def __init__(self, path: Path, expected: Sequence[str]) -> None:
         self.name = str(path)
         lines = first_lines(path, 2 * tables.HEADER_WITHIN)
+        self._line_end = "\r" if lines and "\r" in lines[0] else "\n"  # as Excel for Mac writes
+        if self._line_end == "\r":
+            lines = lines[0].split("\r", 2 * tables.HEADER_WITHIN)[: 2 * tables.HEADER_WITHIN]
         self._header = _find_header(lines, expected, path)
         below = tables.split(lines[self._header.index + 1 :], self._header.separator, path)
         rows = [cells for _, cells in below if any(cells) and not cells[0].startswith("#")]
@@ -47,7 +50,8 @@ class TextTable:
     def batches(self, columns: Sequence[str], numbers: Collection[str]) -> Iterator[pl.DataFrame]:
         first, last = self.columns[0], self.columns[-1]
         wanted = list(dict.fromkeys([*columns, first, last]))
-        cells = self._scan().select(pl.col(ROW).cast(pl.Int64), SPARE, pl.selectors.by_name(wanted))
+        cells = self._scan().select(pl.selectors.by_name(wanted), MISSHAPEN).with_row_index(ROW)
+        cells = cells.cast({ROW: pl.Int64})
         texts = pl.selectors.by_name([name for name in wanted if name not in numbers])
         cells = cells.with_columns(texts.str.strip_chars().replace(MISSING, None))
         if self._decimal_comma:
@@ -63,34 +67,47 @@ class TextTable:
                 yield self._apply_meta(parse_numbers(batch.select(ROW, *columns), numbers, self))
 
     def _scan(self) -> pl.LazyFrame:
-        path, names, skipped = self.paths[0].absolute(), [*self.columns, SPARE], self._header.index
+        """Every column as text, and MISSHAPEN."""
+        path, skipped = self.paths[0].absolute(), self._header.index
         if self._header.separator == " ":
             fields = pl.col("line").str.extract_all(r'"[^"]*"|\S+')
-            lines = pl.scan_lines(path, glob=False).slice(skipped + 1).select(fields)
-            cells = lines.select(
-                pl.col("line").list.get(i, null_on_oob=True).str.strip_chars('"').alias(name)
-                for i, name in enumerate(names)
+            lines = pl.scan_lines(path, glob=False)
+            if self._line_end == "\r":
+                lines = lines.select(pl.col("line").str.split("\r").explode())
+            # No field can be empty here, so a short row has lost one.
+            return (
+                lines.slice(skipped + 1)
+                .select(fields)
+                .select(
+                    *(
+                        pl.col("line")
+                        .list.get(i, null_on_oob=True)
+                        .str.strip_chars('"')
+                        .alias(name)
+                        for i, name in enumerate(self.columns)
+                    ),
+                    (pl.col("line").list.len() != len(self.columns)).alias(MISSHAPEN),
+                )
             )
-        else:
-            cells = pl.scan_csv(
-                path,
-                has_header=False,
-                separator=self._header.separator,
-                skip_lines=skipped + 1,
-                schema=dict.fromkeys(names, pl.String),
-                missing_columns="insert",
-                extra_columns="ignore",
-                truncate_ragged_lines=True,
-                glob=False,
-            )
-        return cells.with_row_index(ROW)
+        cells = pl.scan_csv(
+            path,
+            has_header=False,
+            separator=self._header.separator,
+            eol_char=self._line_end,
+            skip_lines=skipped + 1,
+            schema=dict.fromkeys([*self.columns, MISSHAPEN], pl.String),
+            missing_columns="insert",
+            extra_columns="ignore",
+            truncate_ragged_lines=True,
+            glob=False,
+        )
+        return cells.with_columns(pl.col(MISSHAPEN).str.strip_chars() != "")
 
     def _check_width(self, batch: pl.DataFrame) -> None:
-        """A field too many, or one too few where none can be empty, shifts the others."""
-        wrong = batch[SPARE].str.strip_chars() != ""
-        if (rows := batch[ROW].filter(wrong)).len():
+        """A field too many or too few shifts the others."""
+        if (rows := batch[ROW].filter(batch[MISSHAPEN])).len():
             raise InputError(
-                f"{self.place(rows[0])}: more fields than the header's {len(self.columns)}; check "
+                f"{self.place(rows[0])}: not the {len(self.columns)} fields of the header; check "
                 "the separators and quotes in that line"
             )
 
