@@ -115,6 +115,14 @@ def test_block_by_block_removes_a_local_shift(tmp_path):
     assert result.to_frame()["id"].to_list() == [f"rs{i}" for i in order[order < 850]]
 
 
+def test_a_blocks_tiny_share_does_not_magnify_its_residuals():
+    table = naive.draw(30_000, (0.6, 0.399, 0.001))
+    blocks = qhat.local(table, "y", "r*", keep_small=True, max_size=200, estimator="plain")
+    assert ((blocks.q[:, 2] > 0) & (blocks.q[:, 2] < 1e-4)).any()
+    result = qhat.adjust(table, "y", "r*", local=blocks, target=[0.6, 0.38, 0.02], filter="none")
+    assert np.abs(result.adjusted_af - table["y"].to_numpy()).max() < 0.05
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

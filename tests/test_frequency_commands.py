@@ -111,6 +111,14 @@ def test_results_load_as_they_were_saved(command, options, table, tmp_path):
         qhat.load(tmp_path / "out.h5")
 
 
+def test_adjust_carries_text_as_text_and_numbers_as_numbers(table, tmp_path):
+    extras = {"=name": pl.lit("=1+1"), "beta": pl.lit("-1e-05"), "list": pl.lit([1])}
+    qhat.adjust(table.with_columns(**extras), "y", "r*", target="r0=1", out=tmp_path / "out")
+    header, row, *_ = (tmp_path / "out.tsv").read_text().splitlines()
+    assert header.endswith("\ty\t'=name\tbeta\tadjusted_af")
+    assert row.split("\t")[-3:-1] == ["'=1+1", "-1e-05"]
+
+
 def test_plain_h5py_reads_a_store(table, tmp_path):
     qhat.convert(table, tmp_path / "s.h5")
     with h5py.File(tmp_path / "s.h5") as file:

@@ -53,6 +53,10 @@ SAVED = {
     "title and comments": "Frequencies of y, by pos\n\n# note\n" + TEXT + "# the end\n",
     "hash header": "#" + TEXT,
     "blank rows": TEXT.replace("\n", "\n\n\t\t\t\n", 7),
+    "spaces under numbers": TABLE.select("pos", pl.exclude("pos")).write_csv() + "  \n",
+    "grouped positions": TABLE.with_columns(
+        pos=pl.Series([f"{x + 10**6:,}" for x in TABLE["pos"]])
+    ).write_csv(),
     "trailing separators": TEXT.replace("\n", "\t\t\n"),
     "repeated header": "\n".join([HEADER, *LINES[:500], HEADER, *LINES[500:]]),
     "row names of R": "\n".join([HEADER, *(f'"{i}"\t{line}' for i, line in enumerate(LINES))]),

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import secrets
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -75,7 +76,9 @@ def write_table(frame: pl.DataFrame, path: Path | BinaryIO, *, header: bool = Tr
     frame.with_columns(
         pl.col(pl.Float64).round_sig_figs(10),
         pl.when(is_formula).then(text.str.replace("^", "'")).otherwise(text),
-    ).write_csv(path, separator="\t", null_value="NA", include_header=header)
+    ).rename(lambda name: f"'{name}" if re.match(FORMULA, name) else name).write_csv(
+        path, separator="\t", null_value="NA", include_header=header
+    )
 
 
 def write_lines(lines: Iterable[str], path: Path) -> None:

@@ -139,7 +139,8 @@ def adjust(
     journal.note(f"From: {mixing.describe_mix(own, groups)}{', block by block' if blocks else ''}")
     journal.note(f"To: {mixing.describe_mix(goal, groups)}")
     starts, locate = (own[None], None) if blocks is None else _segments(blocks, groups)
-    shift = plan_shift(starts, goal, groups, method)
+    # A block's share can be 1e-6 by chance, and ρ would then multiply its residuals by thousands.
+    shift = plan_shift(starts, goal, groups, method, mixing.SMALL_SHARE if blocks else 0.0)
     people = dataset.observed_sizes[0] if observed_size is None else observed_size
     effective, paper = warn_of_strain(shift, dataset.sizes, people, journal)
 

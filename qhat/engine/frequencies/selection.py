@@ -78,6 +78,8 @@ class Selection:
         unknown = {"chrom": pl.lit(None, pl.String), "position": pl.lit(None, pl.Float64)}
         named = {ours: pl.selectors.by_name(theirs) for ours, theirs in self._renamed.items()}
         rows = batch.select(ROW, **(unknown | named))
+        if rows["chrom"].dtype.is_float():  # as pandas makes a column of numbers that has a gap
+            rows = rows.cast({"chrom": pl.Int64}, strict=False)
         if copies_of(0) in self._copies:
             rows = rows.with_columns(
                 pl.when(pl.col(copies_of(k)) >= 2).then(reference_of(k))

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from qhat.engine.frequencies.settings import MAX_PEOPLE
 from qhat.engine.journal import Journal
 from qhat.kernels.arrays import Flags, Floats, Indices
 from qhat.model.errors import InputError
@@ -38,11 +39,14 @@ class Shift:
         return np.asarray(self.gain[segment] * observed + np.einsum("ik,ik->i", reference, weights))
 
 
-def plan_shift(mixes: Floats, target: Floats, groups: Sequence[str], method: Method) -> Shift:
-    ratios = np.divide(target, mixes, out=np.ones_like(mixes), where=mixes > 0)
+def plan_shift(
+    mixes: Floats, target: Floats, groups: Sequence[str], method: Method, least: float
+) -> Shift:
+    """A share of `least` or less counts as 0 in ρ."""
+    ratios = np.divide(target, mixes, out=np.ones_like(mixes), where=mixes > least)
     if method == "average":
         return Shift(method, mixes, target, ratios.mean(axis=1))
-    if target[-1] > 0 and (mixes[:, -1] == 0).any():
+    if target[-1] > 0 and (mixes[:, -1] <= least).any():
         raise InputError(
             f"leave_one_out cannot reach a share of {groups[-1]}, which the observed mix lacks; "
             "put another group last, or use --method average"
@@ -83,5 +87,7 @@ def warn_of_strain(
     warn(paper < people / 2, "the paper's effective sample size is under half the observed size")
     warn(stretched, "a group of the target rests on far fewer people than it stands for")
     ours, theirs = float(np.median(effective)), float(np.median(paper))
+    if sizes.max() > MAX_PEOPLE:  # an exact panel, whose people the heuristic would add up
+        theirs = np.nan
     journal.note(f"Effective sample size: {ours:,.0f} (the paper's heuristic gives {theirs:,.0f})")
     return ours, theirs

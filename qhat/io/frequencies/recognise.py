@@ -60,6 +60,7 @@ class Several:
         self.name = f"{first.name} and {len(sources) - 1} more"
         self.paths = tuple(path for source in sources for path in source.paths)
         self.columns, self.usual, self.is_sites = first.columns, first.usual, first.is_sites
+        self.roles = getattr(first, "roles", {})
         if len({path.resolve() for path in self.paths}) < len(self.paths):
             raise InputError(f"{self.name}: one file is given twice; name each once")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from qhat.io import tables
-from qhat.io.frequencies.columns import KEY_NAMES
+from qhat.io.frequencies.columns import KEY_NAMES, POSITION_NAMES
 from qhat.io.frequencies.lines import first_lines, parsing
 from qhat.io.frequencies.source import MISSING, ROW, parse_numbers, rows_per_batch
 from qhat.io.text import read_text
@@ -16,6 +16,8 @@ from qhat.model.errors import InputError
 
 MISSHAPEN = "__misshapen__"
 DECIMAL_COMMA = re.compile(r"\d+,\d+(?:[eE]-?\d+)?")
+GROUPING = r"[,.'\s]"
+MILLIONS = re.compile(rf"\d+(?:{GROUPING}\d\d\d){{2}}")  # 31,652,001 can be no decimal number
 
 
 class TextTable:
@@ -40,6 +42,14 @@ class TextTable:
             raise InputError(f"{path}: has a header but no rows; is the file cut?")
         self.columns = self.usual = _column_names(self._header.names, rows, path)
         self._decimal_comma = any(DECIMAL_COMMA.fullmatch(cell) for row in rows for cell in row)
+        position = tables.find_column(self.columns, POSITION_NAMES)
+        cells = (
+            cell
+            for row in rows
+            for name, cell in zip(self.columns, row, strict=False)
+            if name == position
+        )
+        self._grouped = position if any(map(MILLIONS.fullmatch, cells)) else None
         meta = Path(f"{path}-meta.yaml")
         self.paths = (path, meta) if meta.is_file() else (path,)
         self._meta = read_text(meta) if meta.is_file() else ""
@@ -54,12 +64,15 @@ class TextTable:
         cells = cells.cast({ROW: pl.Int64})
         texts = pl.selectors.by_name([name for name in wanted if name not in numbers])
         cells = cells.with_columns(texts.str.strip_chars().replace(MISSING, None))
+        if self._grouped in wanted:
+            cells = cells.with_columns(pl.col(self._grouped).str.replace_all(GROUPING, ""))
         if self._decimal_comma:
             cells = cells.with_columns(pl.selectors.by_name(*numbers).str.replace(",", "."))
         start = pl.selectors.by_name(first)
         is_comment = start.str.starts_with("#") & ~start.is_in(MISSING)
         is_note = (is_comment | (start == first)).fill_null(False)
-        is_blank = pl.all_horizontal(pl.selectors.by_name(wanted).is_null())
+        is_blank = start.str.strip_chars().fill_null("") == ""
+        is_blank &= pl.all_horizontal(True, pl.selectors.by_name(set(wanted) - {first}).is_null())
         with parsing(self.paths[0]):
             cells = cells.filter(~is_note & ~is_blank)
             for batch in cells.collect_batches(chunk_size=rows_per_batch(len(wanted))):

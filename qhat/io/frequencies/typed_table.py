@@ -18,10 +18,17 @@ class TypedTable:
         if isinstance(given, Path):
             self.name, self.paths = str(given), (given,)
             with parsing(given):
-                self.columns = self.usual = list(pl.read_parquet_schema(given.absolute()))
+                schema = pl.read_parquet_schema(given.absolute())
         else:
             self.name, self.paths = "the table", ()
-            self.columns = self.usual = given.columns
+            schema = given.schema
+        self.columns = list(schema)
+        # A tab-separated file has no place for lists or bytes.
+        self.usual = [
+            name
+            for name, kind in schema.items()
+            if not (kind.is_nested() or kind in (pl.Binary, pl.Object))
+        ]
 
     def place(self, row: int) -> str:
         return f"{self.name}, row {row + 1}"
