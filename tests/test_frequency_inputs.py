@@ -68,6 +68,7 @@ SAVED = {
 def test_tables_as_people_save_them(form, tmp_path):
     (tmp_path / "t.txt").write_text(SAVED[form], newline="")
     assert_same(estimate(tmp_path / "t.txt"))
+    assert_same(estimate(qhat.convert(tmp_path / "t.txt", tmp_path / "t.h5")))
 
 
 def test_every_format_gives_the_same(tmp_path):
@@ -264,7 +265,7 @@ def test_a_panel_finds_its_few_variants_in_a_large_input(monkeypatch):
 
 
 def test_local_takes_positions_from_the_panel_if_the_table_has_only_ids():
-    result = qhat.local(TABLE.drop("chrom", "pos"), "y", panel=PANEL, max_size=200)
+    result = qhat.local(TABLE.drop("chrom", "pos"), "y", "R*", panel=PANEL, max_size=200)
     assert_array_equal(result.end, qhat.local(TABLE, "y", "r*", max_size=200).end)
 
 

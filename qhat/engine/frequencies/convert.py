@@ -93,7 +93,7 @@ def _frequency_like(source: FrequencySource, roles: Mapping[str, str]) -> list[s
     first = next(source.batches(source.usual, ()), pl.DataFrame()).head(SAMPLED_ROWS)
 
     def is_frequency(text: pl.Series) -> bool:
-        values = text.cast(pl.String).cast(pl.Float64, strict=False)
+        values = text.cast(pl.String).str.replace(",", ".").cast(pl.Float64, strict=False)
         is_number = values.null_count() == text.null_count() < len(text)
         values = values.drop_nans()
         return is_number and values.is_between(0, 1).all() and (values % 1 > 0).any()

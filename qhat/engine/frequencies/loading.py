@@ -16,7 +16,7 @@ from qhat.engine.matching import match_variants
 from qhat.engine.pairing import MatchBy, MatchRules
 from qhat.engine.resources import Resources, check_choice
 from qhat.io import panel_file
-from qhat.io.frequencies.columns import find_frequencies, find_roles
+from qhat.io.frequencies.columns import find_frequencies, find_roles, matching_names
 from qhat.io.frequencies.recognise import open_frequencies
 from qhat.io.frequencies.source import ROW, FrequencySource, rows_per_batch
 from qhat.io.frequencies.store import FrequencyStore
@@ -63,7 +63,10 @@ class Request:
         if panel is not None:
             self.paths += () if isinstance(panel, Panel) else (Path(panel),)
             whole = panel if isinstance(panel, Panel) else panel_file.load(Path(panel))
-            self.panel = whole.select(reference) if reference else whole
+            chosen = [
+                x for name in reference for x in matching_names(whole.populations, name) or [name]
+            ]
+            self.panel = whole.select(chosen) if chosen else whole
         elif reference:
             self.reference = find_frequencies(source, reference, self.observed.values())
         else:

@@ -60,7 +60,7 @@ def find_frequencies(
         elif column := _find(source, f"AF_{name}"):
             matches = {name: column}
         else:
-            matches = {c: c for c in free if fnmatchcase(c.casefold(), name.casefold())}
+            matches = {column: column for column in matching_names(free, name)}
         for label, column in matches.items():
             if column in found.values():
                 raise InputError(f"column {column!r} is asked for twice; name it once")
@@ -68,6 +68,13 @@ def find_frequencies(
         if not matches:
             _absent(source, name)
     return found
+
+
+def matching_names(names: Iterable[str], pattern: str) -> list[str]:
+    """The names that fit a pattern with `*`, whatever their letter case."""
+    if "*" not in pattern:
+        return []
+    return [name for name in names if fnmatchcase(name.casefold(), pattern.casefold())]
 
 
 def allele_number_column(column: str) -> str:

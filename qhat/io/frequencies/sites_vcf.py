@@ -8,7 +8,7 @@ import polars as pl
 
 from qhat.io.frequencies.columns import allele_number_column
 from qhat.io.frequencies.lines import first_lines, parsing
-from qhat.io.frequencies.source import ROW, parse_numbers, rows_per_batch
+from qhat.io.frequencies.source import ROW, with_numbers
 from qhat.model.errors import InputError
 
 FIELDS = ("CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO")
@@ -66,15 +66,15 @@ class SitesVcf:
             return text.replace(".", None).alias(name)
 
         records = records.filter(pl.col("CHROM").is_not_null()).select(
-            pl.col(ROW).cast(pl.Int64), *map(value, columns), pl.col("INFO").is_null()
+            ROW, *map(value, columns), pl.col("INFO").is_null()
         )
         with parsing(self.paths[0]):
-            for batch in records.collect_batches(chunk_size=rows_per_batch(len(columns))):
+            for batch in with_numbers(records, numbers, self):
                 if (short := batch[ROW].filter(batch["INFO"])).len():
                     raise InputError(
                         f"{self.place(short[0])}: fewer than 8 tab-separated fields; is it cut?"
                     )
-                yield parse_numbers(batch.drop("INFO"), numbers, self)
+                yield batch.drop("INFO")
 
 
 def _read_header(path: Path) -> list[str]:

@@ -36,29 +36,37 @@ def rows_per_batch(num_columns: int) -> int:
     return max(1024, VALUES_PER_BATCH // num_columns)
 
 
-def parse_numbers(
-    batch: pl.DataFrame, numbers: Collection[str], source: FrequencySource
-) -> pl.DataFrame:
-    """The batch with these columns as Float64. Text that is no number and no gap is refused."""
+def with_numbers(
+    rows: pl.LazyFrame, numbers: Collection[str], source: FrequencySource
+) -> Iterator[pl.DataFrame]:
+    """The rows in batches, with these columns as Float64. Text must be a number or a gap."""
+    schema, parsed, leftovers = rows.collect_schema(), [], {}
     for name in numbers:
-        if not (batch[name].dtype.is_numeric() or batch[name].dtype in (pl.String, pl.Null)):
-            raise InputError(
-                f"{source.name}: column {name!r} holds {batch[name].dtype}, not numbers"
-            )
-    texts = [name for name in numbers if batch[name].dtype == pl.String]
-    parsed = batch.with_columns(
-        pl.nth(batch.get_column_index(name)).cast(pl.Float64, strict=False).fill_nan(None)
-        for name in numbers
-    )
-    for name in texts:
-        if parsed[name].null_count() > batch[name].null_count():
-            text = batch[name].str.strip_chars()
-            values = text.cast(pl.Float64, strict=False)
-            wrong = (values.is_null() & ~text.is_in([*MISSING, "-"])).arg_true()
-            if len(wrong):
-                raise InputError(f"{source.place(batch[ROW][wrong[0]])}: {_why(text, wrong[0])}")
-            parsed = parsed.with_columns(values.fill_nan(None))
-    return parsed
+        if not (schema[name].is_numeric() or schema[name] in (pl.String, pl.Null)):
+            raise InputError(f"{source.name}: column {name!r} holds {schema[name]}, not numbers")
+        given = pl.selectors.by_name(name).as_expr()
+        value = given.cast(pl.Float64, strict=False)
+        parsed.append(value.fill_nan(None))
+        if schema[name] == pl.String:
+            leftovers[f"{ROW}{name}"] = pl.when(value.is_null()).then(given)
+    # Inside the query, text is parsed while it is still in the cache, which halves the time.
+    rows = rows.with_columns(parsed, **leftovers).cast({ROW: pl.Int64})
+    for batch in rows.collect_batches(chunk_size=rows_per_batch(len(schema))):
+        for key in leftovers:
+            text = batch.drop_in_place(key).alias(key.removeprefix(ROW))
+            if text.null_count() < len(text):
+                values = _second_try(text, batch[ROW], source)
+                batch = batch.with_columns(values.fill_null(batch[text.name]))
+        yield batch
+
+
+def _second_try(text: pl.Series, rows: pl.Series, source: FrequencySource) -> pl.Series:
+    text = text.str.strip_chars()
+    values = text.cast(pl.Float64, strict=False)
+    wrong = (values.is_null() & ~text.is_in([*MISSING, "-"])).arg_true()
+    if len(wrong):
+        raise InputError(f"{source.place(rows[wrong[0]])}: {_why(text, wrong[0])}")
+    return values.fill_nan(None)
 
 
 def _why(column: pl.Series, index: int) -> str:

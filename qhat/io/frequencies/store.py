@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from qhat.io import hdf5
-from qhat.io.frequencies.source import ROW, parse_numbers
+from qhat.io.frequencies.source import ROW, with_numbers
 
 KIND = "frequencies"
 VERSION = 1
@@ -63,7 +63,8 @@ class FrequencyStore:
                     text = hdf5.read_frame(file, f"text/{part}", {key: pl.String})[key]
                     series.append(text.alias(name))
         batch = pl.DataFrame(series).with_columns(pl.col(pl.String).replace("", None))
-        return parse_numbers(batch, [name for name in numbers if name not in self.numeric], self)
+        texts = [name for name in numbers if name not in self.numeric]
+        return pl.concat(with_numbers(batch.lazy(), texts, self)) if texts else batch
 
     def _opening(self) -> Any:
         return hdf5.opening(self.paths[0], {KIND: VERSION})

@@ -10,7 +10,7 @@ import polars as pl
 from qhat.io import tables
 from qhat.io.frequencies.columns import KEY_NAMES, POSITION_NAMES
 from qhat.io.frequencies.lines import first_lines, parsing
-from qhat.io.frequencies.source import MISSING, ROW, parse_numbers, rows_per_batch
+from qhat.io.frequencies.source import MISSING, ROW, with_numbers
 from qhat.io.text import read_text
 from qhat.model.errors import InputError
 
@@ -61,7 +61,6 @@ class TextTable:
         first, last = self.columns[0], self.columns[-1]
         wanted = list(dict.fromkeys([*columns, first, last]))
         cells = self._scan().select(pl.selectors.by_name(wanted), MISSHAPEN).with_row_index(ROW)
-        cells = cells.cast({ROW: pl.Int64})
         texts = pl.selectors.by_name([name for name in wanted if name not in numbers])
         cells = cells.with_columns(texts.str.strip_chars().replace(MISSING, None))
         if self._grouped in wanted:
@@ -75,9 +74,10 @@ class TextTable:
         is_blank &= pl.all_horizontal(True, pl.selectors.by_name(set(wanted) - {first}).is_null())
         with parsing(self.paths[0]):
             cells = cells.filter(~is_note & ~is_blank)
-            for batch in cells.collect_batches(chunk_size=rows_per_batch(len(wanted))):
+            cells = cells.select(pl.selectors.by_name(ROW, *columns, MISSHAPEN))
+            for batch in with_numbers(cells, numbers, self):
                 self._check_width(batch)
-                yield self._apply_meta(parse_numbers(batch.select(ROW, *columns), numbers, self))
+                yield self._apply_meta(batch.drop(MISSHAPEN))
 
     def _scan(self) -> pl.LazyFrame:
         """Every column as text, and MISSHAPEN."""

@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from qhat.io.frequencies.lines import parsing
-from qhat.io.frequencies.source import ROW, parse_numbers, rows_per_batch
+from qhat.io.frequencies.source import ROW, with_numbers
 
 
 class TypedTable:
@@ -34,14 +34,12 @@ class TypedTable:
         return f"{self.name}, row {row + 1}"
 
     def batches(self, columns: Sequence[str], numbers: Collection[str]) -> Iterator[pl.DataFrame]:
-        chosen, size = pl.selectors.by_name(columns), rows_per_batch(len(columns))
-        row = pl.int_range(pl.len(), dtype=pl.Int64).alias(ROW)
+        chosen = pl.selectors.by_name(ROW, *columns)
         if isinstance(self._given, pl.DataFrame):
-            for batch in self._given.select(row, chosen).iter_slices(size):
-                yield parse_numbers(batch, numbers, self)
+            yield from with_numbers(
+                self._given.lazy().with_row_index(ROW).select(chosen), numbers, self
+            )
             return
         with parsing(self._given):
-            table = pl.scan_parquet(self._given.absolute(), glob=False).with_row_index(ROW)
-            table = table.select(pl.col(ROW).cast(pl.Int64), chosen)
-            for batch in table.collect_batches(chunk_size=size):
-                yield parse_numbers(batch, numbers, self)
+            table = pl.scan_parquet(self._given.absolute(), glob=False)
+            yield from with_numbers(table.with_row_index(ROW).select(chosen), numbers, self)
