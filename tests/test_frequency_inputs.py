@@ -88,6 +88,7 @@ def test_every_format_gives_the_same(tmp_path):
 
 def test_a_store_sorts_what_is_out_of_order(tmp_path, monkeypatch):
     monkeypatch.setattr(source, "VALUES_PER_BATCH", 1)
+    monkeypatch.setattr(source, "LEAST_ROWS", 500)
     store = qhat.convert(TABLE.sample(fraction=1, shuffle=True, seed=1), tmp_path / "t.h5")
     assert_same(estimate(store), tolerance=1e-12)
     rows = qhat.adjust(store, "y", "r*", target="r0=1", filter="none").to_frame()
@@ -255,6 +256,7 @@ def test_frequencies_raised_to_a_floor_are_gaps(tmp_path):
 
 def test_a_panel_finds_its_few_variants_in_a_large_input(monkeypatch):
     monkeypatch.setattr(source, "VALUES_PER_BATCH", 1)
+    monkeypatch.setattr(source, "LEAST_ROWS", 500)
     others = naive.draw(5000, seed=1).with_columns(chrom=pl.lit("7"), id=None)
     assert_same(
         qhat.summix(pl.concat([others, TABLE], how="vertical_relaxed"), "y", panel=PANEL),

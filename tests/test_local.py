@@ -103,6 +103,7 @@ def test_streaming_in_small_pieces_changes_nothing(options, tmp_path, monkeypatc
     table = naive.draw(11_000, chromosomes=2).with_columns(pl.when(pl.col("pos") % 9 > 0).then("y"))
     whole = qhat.local(table, "y", "r*", sizes=200, threads=1, **options)
     monkeypatch.setattr(source, "VALUES_PER_BATCH", 1)
+    monkeypatch.setattr(source, "LEAST_ROWS", 500)
     store = qhat.convert(table, tmp_path / "store.h5")
     assert len(store.parts) > 10
     pieces = qhat.local(store, "y", "r*", sizes=200, threads=2, **options)
@@ -201,6 +202,11 @@ def test_regions_are_estimated_and_tested_against_the_rest(tmp_path):
     blocks = qhat.local(table, "y", "r*", sizes=200, **WINDOWS)
     apart = (blocks.chrom == "2") | (blocks.end < x[1000]) | (blocks.start > x[1599])
     assert_allclose(result.baseline[0], blocks.q[apart & (blocks.status == "ok")].mean(axis=0))
+
+
+def test_settings_may_be_numpy_numbers_or_round_floats(tmp_path):
+    options = {"algorithm": "windows", "max_size": 3e2, "seed": np.int64(2), "out": tmp_path / "o"}
+    assert qhat.local(naive.draw(), "y", "r*", **options).variants[0] == 300
 
 
 def test_overlapping_windows_are_averaged():

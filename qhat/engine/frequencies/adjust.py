@@ -128,6 +128,9 @@ def adjust(
         least_references=2 - len(groups) + len(request.populations),
     )
     counted = survey(dataset, reading.get("trust_frequencies", False), journal)
+    if not (complete := counted.complete.sum(axis=0)).all():
+        empty = dataset.observed[complete.argmin()]
+        raise InputError(f"{dataset.source.name}: {empty} has no value where the references do")
 
     if blocks is not None:
         own = blocks.overall[[blocks.populations.index(name) for name in groups]]
@@ -145,7 +148,7 @@ def adjust(
     effective, paper = warn_of_strain(shift, dataset.sizes, people, journal)
 
     work = partial(_adjust_piece, shift, locate, compared, filter, cutoff)
-    outcome = _gather(dataset, work, int(counted.complete[:, 0].sum()))
+    outcome = _gather(dataset, work, int(complete[0]))
     outside, raised, lowered, removed = outcome.counts.tolist()
     if not len(outcome.rows):
         raise InputError(

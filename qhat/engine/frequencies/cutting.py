@@ -75,7 +75,7 @@ class Rule:
 
     def _catch_up(self, piece: Piece, opening: bool) -> Indices:
         n, k = piece.reference.shape
-        sizes = int(self.min_size), int(self.max_size), int(self.max_gap)
+        sizes = self.min_size, self.max_size, self.max_gap
         rule = squares.CatchUp(self.unit == "bp", *sizes, float(self.threshold))
         bounds, work = np.empty((n, 2), np.int64), simplex.allocate_workspace(k, RANK_TOLERANCE)
         count = squares.catch_up(
@@ -107,9 +107,11 @@ def make_rule(
     check_range("--min-size", min_size, 0, max_size)
     check_range("--max-gap", max_gap, 0, LONGEST_CHROMOSOME)
     check_range("--threshold", threshold, 0, 1)
-    if algorithm == "windows":
-        check_range("--overlap", overlap, 0, max_size - (2 if unit == "variants" else 1))
-    return Rule(algorithm, unit, min_size, max_size, overlap, max_gap, threshold)
+    most = max_size - (2 if unit == "variants" else 1) if algorithm == "windows" else 1e12
+    check_range("--overlap", overlap, 0, most)
+    return Rule(
+        algorithm, unit, int(min_size), int(max_size), int(overlap), int(max_gap), threshold
+    )
 
 
 class Regions:

@@ -255,10 +255,10 @@ class Request:
 
 def _with_array(table: Any, given: Any, stem: str) -> tuple[Any, Any]:
     """If `given` holds frequencies and not names, the table with them added, and their names."""
-    if given is None or np.asarray(given).dtype.kind not in "fiu" or not len(given):
+    if given is None or np.asarray(given).dtype.kind not in "fiu" or not np.size(given):
         return table, given
-    if not (table is None or is_frame(table) or isinstance(table, Mapping)):
-        raise InputError("with a file, give the names of its columns and not arrays")
+    if not (np.ndim(given) and (table is None or is_frame(table) or isinstance(table, Mapping))):
+        raise InputError("give columns by their names, or as arrays without a file")
     values = np.asarray(given, np.float64).reshape(len(given), -1)
     names = [f"{stem}{k + 1}" for k in range(values.shape[1])]
     if is_frame(given):

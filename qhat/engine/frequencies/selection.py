@@ -111,33 +111,35 @@ class Selection:
     def _check(self, batch: pl.DataFrame) -> None:
         if "position" in self.keys:
             check_positions(batch, self.keys["position"], self._source)
-        for column in self._frequencies.values():
-            values = batch[column]
-            if (first := _first_outside(values, 0, 1)) is not None:
-                in_percent = (values > 1).sum() > len(values) / 10 and values.is_between(
-                    0, 100
-                ).all()
-                remedy = (
-                    "the column looks like percents: divide it by 100"
-                    if in_percent
-                    else "correct it, or write NA for a missing value"
-                )
-                raise InputError(
-                    f"{self._source.place(batch[ROW][first])}: {column} is {values[first]:.10g}, "
-                    f"outside [0, 1]; {remedy}"
-                )
-        if self._odds_ratio:
-            odds = batch[self._odds_ratio]
-            if (first := _first_outside(odds, 1 / MOST_ODDS, MOST_ODDS)) is not None:
-                raise InputError(
-                    f"{self._source.place(batch[ROW][first])}: {odds.name} is {odds[first]:g}, "
-                    "but an odds ratio is above 0; for a log odds ratio, give exp(beta)"
-                )
+        if found := _first_outside(batch[list(dict.fromkeys(self._frequencies.values()))], 0, 1):
+            values, row = found
+            in_percent = (values > 1).sum() > len(values) / 10 and values.is_between(0, 100).all()
+            remedy = (
+                "the column looks like percents: divide it by 100"
+                if in_percent
+                else "correct it, or write NA for a missing value"
+            )
+            raise InputError(
+                f"{self._source.place(batch[ROW][row])}: {values.name} is {values[row]:.10g}, "
+                f"outside [0, 1]; {remedy}"
+            )
+        odds = batch[[self._odds_ratio] if self._odds_ratio else []]
+        if found := _first_outside(odds, 1 / MOST_ODDS, MOST_ODDS):
+            values, row = found
+            raise InputError(
+                f"{self._source.place(batch[ROW][row])}: {values.name} is {values[row]:g}, but an "
+                "odds ratio is above 0; for a log odds ratio, give exp(beta)"
+            )
 
 
-def _first_outside(values: pl.Series, least: float, most: float) -> int | None:
-    outside = ~values.is_between(least, most)
-    return int(outside.arg_true()[0]) if outside.any() else None
+def _first_outside(table: pl.DataFrame, least: float, most: float) -> tuple[pl.Series, int] | None:
+    """The first column that leaves the range, and the row at which it does."""
+    if table.is_empty():
+        return None
+    for values, low, high in zip(table, table.min().row(0), table.max().row(0), strict=True):
+        if low is not None and (low < least or high > most):
+            return values, (~values.is_between(least, most)).arg_true()[0]
+    return None
 
 
 def _is_good_snp(chrom: pl.Series) -> pl.Expr:

@@ -12,6 +12,7 @@ ROW = "__row__"
 MISSING = ["", ".", "NA", "#NA", "<NA>", "N/A", "#N/A", "NaN", "NULL", "None"]
 MISSING += [word.lower() for word in MISSING[2:]]
 VALUES_PER_BATCH = 1 << 21
+LEAST_ROWS = 8192  # in a wide table, fewer would spend the time on handling columns
 
 
 class FrequencySource(Protocol):
@@ -33,7 +34,7 @@ class FrequencySource(Protocol):
 
 
 def rows_per_batch(num_columns: int) -> int:
-    return max(1024, VALUES_PER_BATCH // num_columns)
+    return max(LEAST_ROWS, VALUES_PER_BATCH // num_columns)
 
 
 def with_numbers(

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from qhat.io import hdf5
-from qhat.io.frequencies.source import ROW, with_numbers
+from qhat.io.frequencies.source import ROW, rows_per_batch, with_numbers
 
 KIND = "frequencies"
 VERSION = 1
@@ -20,6 +20,8 @@ class FrequencyStore:
 
     Attributes:
         parts: Each part's chromosome, "" where it is unknown.
+        bounds: The row at which each part starts, and the number of rows.
+        numeric: The columns that the matrix holds, with their places in it.
         roles: The columns that say which variant a row is.
     """
 
@@ -30,7 +32,8 @@ class FrequencyStore:
         with self._opening() as file:
             self.columns: list[str] = hdf5.read_array(file, "columns").tolist()
             self.usual: list[str] = hdf5.read_array(file, "usual_columns").tolist()
-            self.numeric: list[str] = hdf5.read_array(file, "matrix_columns").tolist()
+            numeric = hdf5.read_array(file, "matrix_columns").tolist()
+            self.numeric: dict[str, int] = {name: row for row, name in enumerate(numeric)}
             self.parts: list[str] = hdf5.read_array(file, "part_chrom").tolist()
             self.bounds: list[int] = hdf5.read_array(file, "part_bounds").tolist()
             roles = (hdf5.read_array(file, name).tolist() for name in ("roles", "role_columns"))
@@ -52,9 +55,10 @@ class FrequencyStore:
         start, stop = self.bounds[part : part + 2]
         series = [pl.Series(ROW, np.arange(start, stop))]
         with self._opening() as file:
+            matrix = file["matrix"]
             for name in columns:
                 if name in self.numeric:
-                    values = file["matrix"][self.numeric.index(name), start:stop]
+                    values = matrix[self.numeric[name], start:stop]
                     series.append(pl.Series(name, values, nan_to_null=True))
                 elif name == self.roles.get("chrom"):
                     series.append(pl.repeat(self.parts[part], stop - start, eager=True).alias(name))
@@ -91,13 +95,12 @@ def write(
             (len(numeric), 0),
             np.float64,
             maxshape=(len(numeric), None),
-            chunks=(1, CHUNK_ROWS),
+            chunks=(1, min(CHUNK_ROWS, rows_per_batch(len(columns)))),
             fletcher32=True,
         )
         for chrom, rows in parts:
             matrix.resize(bounds[-1] + len(rows), axis=1)
-            for i, name in enumerate(numeric):
-                matrix[i, bounds[-1] :] = rows[name].to_numpy()
+            matrix[:, bounds[-1] :] = rows[list(numeric)].to_numpy(order="fortran").T
             keyed = [rows[name].cast(pl.String).alias(str(columns.index(name))) for name in texts]
             hdf5.write_frame(file, f"text/{len(names)}", pl.DataFrame(keyed))
             names.append(chrom)
