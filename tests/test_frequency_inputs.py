@@ -174,8 +174,8 @@ def folded(column):
     [
         (folded("y"), "y looks folded"),
         (folded("r1"), "r1 looks folded"),
-        (list(map(folded, ["r0", "r1", "r2"])), "r0 looks folded"),
-        (list(map(folded, ["r0", "r1", "r2", "y"])), "they look folded"),
+        (list(map(folded, ["r0", "r1", "r2"])), "all look folded"),
+        (list(map(folded, ["r0", "r1", "r2", "y"])), "all look folded"),
         ((1 - pl.col("y")).alias("y"), "y looks inverted"),
         ((1 - pl.col("r0")).alias("r0"), "r0 looks inverted"),
         ((1 - pl.col("r2")).alias("r2"), "r2 looks inverted"),
@@ -185,6 +185,19 @@ def folded(column):
 def test_misread_frequencies_are_refused_by_name(change, message, n):
     with pytest.raises(qhat.InputError, match=message):
         estimate(TABLE[:n].with_columns(change))
+
+
+@pytest.mark.parametrize("name", ["ancestryData_v1.tsv", "gnomad2_chr20.tsv.gz"])
+def test_folding_is_told_from_counting_the_minor_allele_on_real_tables(data, name):
+    """These count the European minor allele, so folding changes few rows of similar groups."""
+    table = pl.read_csv(data / "summix" / name, separator="\t", infer_schema_length=None)
+    for observed in table.select("^gnomad_AF_(afr|amr|oth|eas)$").columns:
+        with pytest.raises(qhat.InputError, match=f"{observed} looks folded"):
+            qhat.summix(table.with_columns(folded(observed)), observed, "ref_*")
+        frequencies, major = pl.col("^.*AF.*$"), table[observed] > 0.5
+        minor = table.with_columns((frequencies - major).abs())
+        expected = qhat.summix(table, observed, "ref_*").q
+        assert_allclose(qhat.summix(minor, observed, "ref_*").q, expected, 0, 1e-12)
 
 
 def test_honest_tables_that_resemble_them_are_accepted():

@@ -82,24 +82,44 @@ def _correlation(u: Floats, v: Floats) -> float:
 
 
 def _folded(values: Floats, names: Sequence[str]) -> str | None:
-    """A column that never passes 0.5 may just count its own minor allele, as the others do too.
-
-    It is folded if it falls again where the others rise past 0.5.
-    """
+    """One column may stop at 0.5, if every column counts that group's minor allele."""
     remedy = "give the frequency of one named allele, the same in every column"
     low = values.max(axis=0, initial=0) <= 0.5
-    if low.all():
-        near_half = (values > 0.45).sum(axis=0)
-        if (near_half >= max(5, 0.02 * len(values))).all():
-            return f"every column stops at 0.5, so they look folded (MAF); {remedy}"
-        return None
-    others = values[:, ~low].mean(axis=1)
-    high = others > 0.5
-    for k in np.flatnonzero(low).tolist():
-        r = _correlation(values[high, k], others[high])
-        if r < -0.2 and r * np.sqrt(high.sum()) < -3:
-            return f"{names[k]} looks folded (MAF): it falls where the others pass 0.5; {remedy}"
+    least = max(5 if low.sum() > 2 or low.all() else 30, 0.01 * len(values))
+    cut_off = low & ((values > 0.45).sum(axis=0) >= least)
+    if cut_off.sum() > 1:
+        listed = ", ".join(np.array(names)[cut_off][:10])
+        return f"{listed} all stop at 0.5, so some or all look folded (MAF); {remedy}"
+    for k in np.flatnonzero(low & ~low.all()).tolist():
+        column, others = values[:, k], values[:, ~low]
+        if _turns_back(column, others.mean(axis=1)) or (cut_off[k] and _lopsided(column, others)):
+            return f"{names[k]} looks folded (MAF): it stops at 0.5, unlike the others; {remedy}"
     return None
+
+
+def _turns_back(column: Floats, others: Floats) -> bool:
+    """Whether the column falls where the others rise past 0.5."""
+    high = others > 0.5
+    r = _correlation(column[high], others[high])
+    return bool(r < -0.2 and r * np.sqrt(high.sum()) < -3)
+
+
+def _lopsided(column: Floats, others: Floats) -> bool:
+    """Whether the others miss 0.5 where the column reaches it.
+
+    If the column chose the counted allele, the choice there was a coin toss, and they cannot.
+    """
+    near = (column > 0.35) & (column < 0.5)  # at 0.5 itself, a row keeps the allele that it had
+    x = column[near] - 0.5
+    if len(x) < 60 or not x.std():
+        return False
+    # Each row's part in a line's value at 0.5, summed over stretches to allow for linkage.
+    weights = 1 / len(x) - x.mean() * (x - x.mean()) / (len(x) * x.var())
+    slope, level = np.polyfit(x, others[near], 1)
+    parts = weights[:, None] * (others[near] - level - np.outer(x, slope))
+    stretches = np.array([part.sum(axis=0) for part in np.array_split(parts, 15)])
+    se = np.sqrt(np.maximum((stretches**2).sum(axis=0), (parts**2).sum(axis=0)))
+    return bool((np.abs(level - 0.5) > 0.005 + 5 * se).any())
 
 
 def _inverted(values: Floats, names: Sequence[str]) -> str | None:
