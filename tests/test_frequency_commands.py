@@ -111,6 +111,22 @@ def test_results_load_as_they_were_saved(command, options, table, tmp_path):
         qhat.load(tmp_path / "out.h5")
 
 
+def test_files_of_format_version_1_still_open():
+    """They were made from `naive.draw(90, (0.7, 0.3))`, with 200 people in each reference."""
+    store, mixture, blocks, adjusted = (
+        qhat.load(Path(__file__).parent / "stored" / f"{kind}-v1.h5")
+        for kind in ("frequencies", "mixture", "local", "adjusted")
+    )
+    again = qhat.summix(store, "y", "r*", sizes=200, fst_map=True)
+    assert_allclose(mixture.q, [[0.7, 0.3]], 0, 0.01)
+    assert_allclose(mixture.se, again.se)
+    assert_allclose(mixture.edges["hudson"], again.edges["hudson"])
+    assert (blocks.variants.tolist(), blocks.loci().height) == ([30, 30, 30, 3], 0)
+    assert_allclose(
+        adjusted.adjusted_af, qhat.adjust(store, "y", "r*", sizes=200, target="r0").adjusted_af
+    )
+
+
 def test_adjust_carries_text_as_text_and_numbers_as_numbers(table, tmp_path):
     extras = {"=name": pl.lit("=1+1"), "beta": pl.lit("-1e-05"), "list": pl.lit([1])}
     qhat.adjust(table.with_columns(**extras), "y", "r*", target="r0=1", out=tmp_path / "out")

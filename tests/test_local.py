@@ -226,6 +226,12 @@ def test_a_dropped_group_has_no_share_and_no_test():
     assert result.threshold == without.threshold
 
 
+def test_a_lone_group_claims_no_precision():
+    result = qhat.local(naive.draw(mix=(0.995, 0.005)), "y", "r*")
+    assert (result.q[0].tolist(), result.status[0]) == ([1, 0], "ok")
+    assert np.isnan(result.se).all()
+
+
 @pytest.mark.parametrize(
     ("mix", "options", "message"),
     [

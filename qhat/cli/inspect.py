@@ -7,7 +7,7 @@ from typer import Argument
 import qhat
 
 
-def inspect(file: Annotated[str, Argument(help="A panel, or a result's .h5 file.")]) -> None:
+def inspect(file: Annotated[str, Argument(help="A panel, a store, or a result's .h5.")]) -> None:
     """Describe one of qhat's files, and check it for damage.
 
     \b

@@ -44,7 +44,8 @@ class BlockEstimator:
                     se[b] = self._simulated(block, sums.noise[b], rng)
         variants, gof = stops - starts, ls.goodness(sums)
         status = ls.judge(variants, gof, se)
-        se[status == "too_few_markers"] = np.nan
+        # A lone group's share is 1 by decree, not by measurement.
+        se[(status == "too_few_markers") | (se.shape[1] == 1)] = np.nan
         return {"variants": variants, "gof": gof, "status": status, "q": fit.q, "se": se}
 
     def _sandwich(self, data: Frequencies, starts: Indices, stops: Indices, fit: ls.Fit) -> Floats:

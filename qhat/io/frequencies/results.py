@@ -1,4 +1,4 @@
-"""The files of `summix`, `local` and `adjust`. docs/summix.md gives their layout.
+"""The files of `summix`, `local` and `adjust`. docs/frequency-formats.md gives their layout.
 
 Each field of a result is stored under its own name, so a renamed field is a new format version.
 """

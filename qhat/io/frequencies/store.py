@@ -1,6 +1,7 @@
-"""The HDF5 frequency store. docs/frequency-inputs.md gives its layout."""
+"""The HDF5 frequency store. docs/frequency-formats.md gives its layout."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -76,7 +77,7 @@ class FrequencyStore:
 
 def write(
     path: Path,
-    parts: Iterable[tuple[str, pl.DataFrame]],
+    parts: Iterator[tuple[str, pl.DataFrame]],
     *,
     columns: Sequence[str],
     usual: Sequence[str],
@@ -89,16 +90,18 @@ def write(
     texts = [name for name in columns if name not in numeric and name != roles.get("chrom")]
     names: list[str] = []
     bounds = [0]
+    first = next(parts)
+    chunk_rows = min(CHUNK_ROWS, rows_per_batch(len(columns)), max(len(first[1]), CHUNK_ROWS // 16))
     with hdf5.creating(path, KIND, VERSION, provenance) as file:
         matrix = file.create_dataset(
             "matrix",
             (len(numeric), 0),
             np.float64,
             maxshape=(len(numeric), None),
-            chunks=(1, min(CHUNK_ROWS, rows_per_batch(len(columns)))),
+            chunks=(1, chunk_rows),
             fletcher32=True,
         )
-        for chrom, rows in parts:
+        for chrom, rows in chain([first], parts):
             matrix.resize(bounds[-1] + len(rows), axis=1)
             matrix[:, bounds[-1] :] = rows[list(numeric)].to_numpy(order="fortran").T
             keyed = [rows[name].cast(pl.String).alias(str(columns.index(name))) for name in texts]
