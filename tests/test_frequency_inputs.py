@@ -57,6 +57,8 @@ SAVED = {
     "grouped positions": TABLE.with_columns(
         pos=pl.Series([f"{x + 10**6:,}" for x in TABLE["pos"]])
     ).write_csv(),
+    "quoted tsv": TABLE.write_csv(separator="\t", quote_style="always"),
+    "stray quotes": TEXT.replace("rs500\t", '"rs500\t').replace("rs600\t", '"rs600\t'),
     "trailing separators": TEXT.replace("\n", "\t\t\n"),
     "repeated header": "\n".join([HEADER, *LINES[:500], HEADER, *LINES[500:]]),
     "row names of R": "\n".join([HEADER, *(f'"{i}"\t{line}' for i, line in enumerate(LINES))]),

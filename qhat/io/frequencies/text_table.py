@@ -16,6 +16,7 @@ from qhat.model.errors import InputError
 
 MISSHAPEN = "__misshapen__"
 DECIMAL_COMMA = re.compile(r"\d+,\d+(?:[eE]-?\d+)?")
+QUOTED_CELL = re.compile(r'(^|\t)"[^"]*"(\t|$)')
 GROUPING = r"[,.'\s]"
 MILLIONS = re.compile(rf"\d+(?:{GROUPING}\d\d\d){{2}}")  # 31,652,001 can be no decimal number
 
@@ -41,6 +42,8 @@ class TextTable:
         if not rows:
             raise InputError(f"{path}: has a header but no rows; is the file cut?")
         self.columns = self.usual = _column_names(self._header.names, rows, path)
+        # Tabs need no quotes, and two stray ones would swallow the rows between them.
+        self._quoted = self._header.separator != "\t" or any(map(QUOTED_CELL.search, lines))
         self._decimal_comma = any(DECIMAL_COMMA.fullmatch(cell) for row in rows for cell in row)
         position = tables.find_column(self.columns, POSITION_NAMES)
         cells = (
@@ -81,33 +84,15 @@ class TextTable:
 
     def _scan(self) -> pl.LazyFrame:
         """Every column as text, and MISSHAPEN."""
-        path, skipped = self.paths[0].absolute(), self._header.index
         if self._header.separator == " ":
-            fields = pl.col("line").str.extract_all(r'"[^"]*"|\S+')
-            lines = pl.scan_lines(path, glob=False)
-            if self._line_end == "\r":
-                lines = lines.select(pl.col("line").str.split("\r").explode())
-            # No field can be empty here, so a short row has lost one.
-            return (
-                lines.slice(skipped + 1)
-                .select(fields)
-                .select(
-                    *(
-                        pl.col("line")
-                        .list.get(i, null_on_oob=True)
-                        .str.strip_chars('"')
-                        .alias(name)
-                        for i, name in enumerate(self.columns)
-                    ),
-                    (pl.col("line").list.len() != len(self.columns)).alias(MISSHAPEN),
-                )
-            )
+            return self._scan_aligned()
         cells = pl.scan_csv(
-            path,
+            self.paths[0].absolute(),
             has_header=False,
             separator=self._header.separator,
+            quote_char='"' if self._quoted else None,
             eol_char=self._line_end,
-            skip_lines=skipped + 1,
+            skip_lines=self._header.index + 1,
             schema=dict.fromkeys([*self.columns, MISSHAPEN], pl.String),
             missing_columns="insert",
             extra_columns="ignore",
@@ -115,6 +100,18 @@ class TextTable:
             glob=False,
         )
         return cells.with_columns(pl.col(MISSHAPEN).str.strip_chars() != "")
+
+    def _scan_aligned(self) -> pl.LazyFrame:
+        """Runs of spaces separate the fields. None can be empty, so a short row has lost one."""
+        lines, line = pl.scan_lines(self.paths[0].absolute(), glob=False), pl.col("line")
+        if self._line_end == "\r":
+            lines = lines.select(line.str.split("\r").explode())
+        rows = lines.slice(self._header.index + 1).select(line.str.extract_all(r'"[^"]*"|\S+'))
+        cells = {
+            name: line.list.get(i, null_on_oob=True).str.strip_chars('"')
+            for i, name in enumerate(self.columns)
+        }
+        return rows.select(**cells | {MISSHAPEN: line.list.len() != len(self.columns)})
 
     def _check_width(self, batch: pl.DataFrame) -> None:
         """A field too many or too few shifts the others."""
