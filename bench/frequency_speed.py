@@ -79,7 +79,9 @@ def time_store(folder: Path, variants: int, rounds: int) -> dict[str, object]:
         draw_table(variants // len(parts), range(chromosome, chromosome + 1)).write_parquet(part)
     store, results = folder / "store.h5", {}
     for count in (5, 20):
-        runs = {"convert": [program("qhat"), "convert", *parts[:count], "-o", store, "--force"]}
+        runs = {
+            "convert": [program("qhat"), "convert", *sorted(parts[:count]), "-o", store, "--force"]
+        }
         timings = {name: time_process(*run) for name, run in (runs | commands(store)).items()}
         results[f"{variants * count // len(parts):,} variants"] = {
             name: {"seconds": timing.seconds, "peak MB": timing.peak_bytes / 1e6}

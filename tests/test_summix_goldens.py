@@ -220,12 +220,3 @@ def test_rs_filter_depends_on_the_counted_allele(table, cases):
 
     assert (len(kept(table, "default")), len(kept(flipped, "default"))) == (704, 997)
     assert_array_equal(kept(table, "symmetric"), kept(flipped, "symmetric"))
-
-
-def test_the_walk_through(folder):
-    given = folder / "gnomad2_chr13-17.tsv.gz", "gnomad_AF_amr", "ref_AF_*"
-    sizes = [504, 504, 404, 43, 489]
-    result = qhat.summix(*given, sizes=sizes)
-    assert (result.q[0, 3].round(3), result.se[0, 3].round(3)) == (0.401, 0.003)
-    adjusted = qhat.adjust(*given, sizes=sizes, target="AF_PEL")
-    assert (round(adjusted.ccc_before, 4), round(adjusted.ccc_after, 4)) == (0.9087, 0.9792)

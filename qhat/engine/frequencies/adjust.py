@@ -308,8 +308,7 @@ def _gather(dataset: Dataset, work: Callable[[str, Piece], _Outcome], most: int)
 
     rows, adjusted, filled = np.empty(most, np.int64), np.empty(most), 0
     counts, compared = np.zeros(4, np.int64), concordance.no_sums()
-    tasks = [(name, load) for name, loaders in dataset.chromosomes.items() for load in loaders]
-    for part in dataset.each(run, tasks):
+    for part in dataset.each(run, dataset.pieces):
         place = slice(filled, filled := filled + len(part.rows))
         rows[place], adjusted[place] = part.rows, part.adjusted
         counts += part.counts

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from qhat.engine.frequencies.genome_order import chromosome_key
 from qhat.engine.resources import Resources
 from qhat.io.frequencies.source import FrequencySource
 from qhat.kernels.arrays import Flags, Floats, Indices
@@ -77,9 +79,16 @@ class Dataset:
     observed: tuple[str, ...]
     sizes: Floats | None  # (K,) people, if known
     observed_sizes: Floats  # (M,) people, or NaN
-    chromosomes: dict[str, list[Loader]]
+    pieces: list[tuple[str, Loader]]  # with their chromosomes; a store's come in its own order
     max_rows: int
     resources: Resources
+
+    @cached_property
+    def chromosomes(self) -> dict[str, list[Loader]]:
+        grouped: dict[str, list[Loader]] = {}
+        for name, loader in self.pieces:
+            grouped.setdefault(name, []).append(loader)
+        return {name: grouped[name] for name in sorted(grouped, key=chromosome_key)}
 
     @property
     def loaders(self) -> list[Loader]:

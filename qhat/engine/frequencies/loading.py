@@ -126,13 +126,13 @@ class Request:
 
         if isinstance(source, FrequencyStore) and not overrides and self.panel is None:
             selection.measure_sites()
-            chromosomes, max_rows = self._stream(source, selection, people), source.bounds[-1]
+            pieces, max_rows = self._stream(source, selection, people), source.bounds[-1]
             journal.note(f"Streaming {source.name}: {max_rows:,} variants")
         else:
             rows = self._collect(selection, journal)
             if self.panel is not None:
                 rows = self._match(rows, selection, self.panel, journal)
-            chromosomes, max_rows = self._hold(rows, selection, people), len(rows)
+            pieces, max_rows = self._hold(rows, selection, people), len(rows)
         if people is None and self.odds_ratio is None:
             people = _panel_sizes(self.panel) if self.panel else selection.reference_sizes
         return Dataset(
@@ -144,24 +144,19 @@ class Request:
             observed=tuple(self.observed),
             sizes=people,
             observed_sizes=selection.observed_sizes,
-            chromosomes=chromosomes,
+            pieces=pieces,
             max_rows=max_rows,
             resources=resources,
         )
 
     def _stream(
         self, store: FrequencyStore, selection: Selection, people: Floats | None
-    ) -> dict[str, list[Loader]]:
+    ) -> list[tuple[str, Loader]]:
         def load(part: int) -> Piece:
             rows = selection.apply(store.read(part, selection.columns, selection.numbers))
             return self._piece(selection.finish(rows), people)
 
-        chromosomes: dict[str, list[Loader]] = {}
-        for part, name in enumerate(store.parts):
-            chromosomes.setdefault(name, []).append(partial(load, part))
-        return {
-            name: chromosomes[name] for name in sorted(chromosomes, key=genome_order.chromosome_key)
-        }
+        return [(name, partial(load, part)) for part, name in enumerate(store.parts)]
 
     def _collect(self, selection: Selection, journal: Journal) -> pl.DataFrame:
         kept, num_read, num_kept = [], 0, 0
@@ -217,7 +212,7 @@ class Request:
 
     def _hold(
         self, rows: pl.DataFrame, selection: Selection, people: Floats | None
-    ) -> dict[str, list[Loader]]:
+    ) -> list[tuple[str, Loader]]:
         if rows.is_empty():
             raise InputError(f"{self.source.name}: no matched record is {selection.SITE_RULE}")
         position = genome_order.positions(rows["position"])
@@ -226,10 +221,11 @@ class Request:
         rows, ranges = genome_order.sort_rows(rows, rows["chrom"], position)
         whole = self._piece(selection.finish(rows), people)
         step = rows_per_batch(len(self.populations) + len(self.observed))
-        return {
-            name: [partial(whole.take, slice(i, min(i + step, span.stop))) for i in span[::step]]
+        return [
+            (name, partial(whole.take, slice(first, min(first + step, span.stop))))
             for name, span in ranges.items()
-        }
+            for first in span[::step]
+        ]
 
     def _piece(self, rows: pl.DataFrame, people: Floats | None) -> Piece:
         def matrix(name: Any, count: int) -> Floats:
