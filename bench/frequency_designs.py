@@ -86,7 +86,10 @@ def null_designs(count: int, real: np.ndarray | None) -> Iterator[Row]:
         for simulation in replicates(count, real, markers=NULL_MARKERS, shift=0, **settings):
             for test, record in alarms.items():
                 people = settings.get("references", 500)
-                result = scan(simulation, people, test=test, overlap=0, **WINDOWS)
+                estimator = "plain" if test == "paper" else "corrected"
+                result = scan(
+                    simulation, people, test=test, estimator=estimator, overlap=0, **WINDOWS
+                )
                 record.append(result.significant.any())
         yield {"setting": name} | {test: np.mean(record) for test, record in alarms.items()}
 

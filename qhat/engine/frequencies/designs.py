@@ -127,10 +127,12 @@ def simulate_frequencies(
     if block_sd:
         q = _vary(rng, q, block_sd)
 
-    people = np.floor(shares * samples + 1e-9) if design == "fine" else np.full(len(names), samples)
+    people = np.floor(shares * samples + 1e-9)
     if design == "fine":
         shares = people / people.sum()
         q = np.broadcast_to(shares, p.shape)
+    else:
+        people = people.clip(1)  # a source that is absent overall may still be in the region
     observed = sum(q[:, k] * _sample(rng, p[:, k], people[k]) for k in np.flatnonzero(people))
     columns = {name: _sample(rng, p[:, k], sizes[k]) for k, name in enumerate(names)}
     table = pl.DataFrame({"position": position} | columns | {"observed": np.clip(observed, 0, 1)})
