@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from qhat.engine.frequencies.settings import Reading as Reading
     from qhat.engine.frequencies.similarity import fst as fst
     from qhat.engine.frequencies.summix import summix as summix
+    from qhat.engine.reading import GenotypeOptions as GenotypeOptions
     from qhat.engine.simulate import Simulation as Simulation
     from qhat.engine.simulate import simulate as simulate
     from qhat.engine.stored import inspect as inspect
@@ -38,6 +39,7 @@ _HOMES = {
     "Adjusted": "model.adjusted",
     "Ancestry": "model.ancestry",
     "FrequencySimulation": "engine.frequencies.designs",
+    "GenotypeOptions": "engine.reading",
     "Genotypes": "io.memory",
     "LocalAncestry": "model.local",
     "Mixture": "model.mixture",

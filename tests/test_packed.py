@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from numba import njit
 from numpy.testing import assert_allclose, assert_array_equal
 
-from qhat.io import plink
+from qhat.io import row_file
+from qhat.io.formats import plink
 from qhat.io.source import read_calls
 from qhat.kernels import lanes, packed
 
@@ -34,7 +35,7 @@ def test_swapping_alleles_mirrors_the_chosen_rows(shape):
     rng, calls = random_calls(*shape)
     swapped = rng.random(len(calls)) < 0.5
     matrix = packed.take_samples(packed.pack(calls), np.arange(shape[1]))
-    packed.swap_alleles(matrix.view(np.uint32), np.flatnonzero(swapped))
+    packed.swap_alleles(matrix, np.flatnonzero(swapped))
     expected = np.where(swapped[:, None] & (calls >= 0), 2 - calls, calls)
     assert_array_equal(naive.unpack(matrix, shape[1]), expected)
 
@@ -50,11 +51,11 @@ def test_allele_counts(shape):
 
 
 def test_bed_rows_are_read_in_any_order_across_windows(tmp_path, monkeypatch):
-    monkeypatch.setattr(plink, "MAPPED_BYTES", 1000)
+    monkeypatch.setattr(row_file, "MAPPED_BYTES", 1000)
     rng, calls = random_calls(900, 37, 0)
     cases.write_plink(tmp_path / "x", calls.T)
     rows, people = rng.permutation(900)[:500], rng.permutation(37)[:21]
-    read = read_calls(plink.PlinkFiles(tmp_path / "x"), rows, people)
+    read = read_calls(plink.PlinkFiles(tmp_path / "x.bed"), rows, people)
     assert_array_equal(naive.unpack(read, 21), calls[np.ix_(rows, people)])
 
 

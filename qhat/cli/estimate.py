@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from typer import Argument, Option
+from typer import Option
 
 import qhat
 from qhat.cli import options
@@ -10,7 +10,7 @@ from qhat.cli.screen import reporting
 
 
 def estimate(
-    genotypes: Annotated[str, Argument(help="PLINK files: the .bed, or their prefix.")],
+    genotypes: options.Genotypes,
     panel: Annotated[str, Option(metavar="PANEL.h5", help="A panel from `qhat panel`.")],
     out: options.Prefix,
     method: Annotated[
@@ -45,6 +45,11 @@ def estimate(
             "with it and whose genotypes agree (auto), nobody, or all who share an ID."
         ),
     ] = "auto",
+    min_quality: options.MinQuality = 0.8,
+    hard_calls: options.HardCalls = False,
+    absent_is_reference: options.AbsentIsReference = False,
+    fasta: options.Fasta = None,
+    tmp_dir: options.TmpDir = None,
     threads: options.Threads = None,
     memory: options.Memory = None,
     force: options.Force = False,
@@ -72,6 +77,9 @@ def estimate(
             all_chromosomes=all_chromosomes,
             min_overlap=min_overlap,
             members=members,
+            reading=qhat.GenotypeOptions(
+                min_quality, hard_calls, absent_is_reference, fasta, tmp_dir
+            ),
             out=out,
             force=force,
             threads=threads,

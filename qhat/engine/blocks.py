@@ -54,11 +54,10 @@ class MatchedCohort:
 
         Turning the calls, not the panel, makes the bits of a result independent of allele order.
         """
-        calls = packed.allocate(len(self.rows), len(people), room)
+        calls = packed.allocate(len(self.rows), len(people), self.source.bits, room)
         self.source.read(self.rows, people, calls)
-        words = calls.view(np.uint32)
-        packed.swap_alleles(words, np.flatnonzero(self.swapped))
-        words[self.blank] = packed.ALL_MISSING
+        packed.swap_alleles(calls, np.flatnonzero(self.swapped), self.source.bits)
+        calls[self.blank] = packed.missing_byte(self.source.bits)
         return calls
 
 
@@ -91,7 +90,8 @@ def _solve_blocks(
 ) -> Iterator[tuple[Indices, Columns]]:
     batch_size, block_size = _sizes(cohort, len(people), resources)
     # One block is finishing, one is being solved and one is being read. Fresh pages are slow.
-    rooms = [packed.allocate(len(cohort.rows), min(block_size, len(people))) for _ in range(3)]
+    shape = (len(cohort.rows), min(block_size, len(people)))
+    rooms = [packed.allocate(*shape, cohort.source.bits) for _ in range(3)]
     pool = ThreadPoolExecutor(resources.threads)
 
     def read(first: int) -> list[tuple[Indices, Batch]]:
@@ -120,24 +120,26 @@ def _split(
     cohort: MatchedCohort, calls: Bytes, left_out: Indices, batch_size: int
 ) -> Iterator[tuple[Indices, Batch]]:
     """A block's batches. Members of one population share their tables, so they go together."""
+    bits, reference = cohort.source.bits, (cohort.counts, cohort.exact)
     for population in np.unique(left_out).tolist():
         places = np.flatnonzero(left_out == population)
-        own = calls if len(places) == len(left_out) else packed.take_samples(calls, places)
+        own = calls if len(places) == len(left_out) else packed.take_samples(calls, places, bits)
         words = own.view(np.uint32)
         for first in range(0, len(places), batch_size):
             some = places[first : first + batch_size]
             yield (
                 some,
-                Batch(words, first // WIDTH, len(some), cohort.counts, cohort.exact, population),
+                Batch(words, first // WIDTH, len(some), *reference, population, bits),
             )
 
 
 def _sizes(cohort: MatchedCohort, num_people: int, resources: Resources) -> tuple[int, int]:
     """People per batch and per block. Neither changes any result."""
     num_markers, k, _ = cohort.counts.shape
-    fitting = resources.block_bytes * 4 // num_markers // WIDTH * WIDTH
+    tile_bytes = num_markers * packed.row_bytes(WIDTH, cohort.source.bits)
+    fitting = resources.block_bytes // tile_bytes * WIDTH
     if not fitting:
-        needed = -(-BLOCKS_IN_MEMORY * num_markers * WIDTH // 4 // 10**6)
+        needed = -(-BLOCKS_IN_MEMORY * tile_bytes // 10**6)
         raise InputError(
             f"--memory is too small for {num_markers:,} markers; give {needed}MB or more"
         )

@@ -11,9 +11,9 @@ import polars as pl
 
 from qhat.engine.journal import Journal
 from qhat.engine.lookup import find_people
+from qhat.engine.reading import GenotypeOptions
 from qhat.engine.resources import Progress, Resources, plan_resources
 from qhat.engine.stored import save
-from qhat.io.genotypes import open_genotypes
 from qhat.io.outputs import check_outputs
 from qhat.io.people import PeopleTable, read_labels
 from qhat.io.source import GenotypeSource, read_calls
@@ -22,6 +22,7 @@ from qhat.kernels import packed
 from qhat.kernels.arrays import Indices, Singles
 from qhat.model.errors import InputError
 from qhat.model.panel import MEMBER_SCHEMA, Panel, find_populations
+from qhat.model.variants import SCHEMA
 
 NO_LABEL = ("", "na", "n/a", "#n/a", "nan", "null", "none", ".", "-", "-9")
 MAX_POPULATIONS = 1000
@@ -36,6 +37,7 @@ def panel(
     populations: Sequence[str] | None = None,
     label_column: str = "population",
     anonymous: bool = False,
+    reading: GenotypeOptions | None = None,
     out: PathLike | None = None,
     force: bool = False,
     threads: int | None = None,
@@ -51,32 +53,37 @@ def panel(
         populations: Which labels to use, in which order. The default is all, sorted.
         label_column: The table's column that holds the labels.
         anonymous: Store no IDs. Members can then not be left out of their own estimates.
+        reading: Settings for dosages, imputation quality and VCFs without reference calls.
         out: A file to write the panel to.
         force: Replace that file if it exists.
         threads: The default is every CPU that this process may use.
         memory: A bound on the genotypes held at once, such as "2GB".
         progress: Called with the variants counted so far, and their total.
     """
-    resources = plan_resources(threads, memory)
-    journal = Journal("panel", label_column=label_column, anonymous=anonymous)
-    source = open_genotypes(reference)
+    resources, reading = plan_resources(threads, memory), reading or GenotypeOptions()
+    journal = Journal("panel", label_column=label_column, anonymous=anonymous, **reading.settings())
+    outputs = [] if out is None else [Path(out)]
+    check_outputs(outputs, force=force)  # before reading, which can take long
+    source = reading.open(reference, resources.threads, journal)
     table = read_labels(labels, label_column, source.samples)
     inputs = source.paths + table.paths
-    if out is not None:
-        check_outputs([Path(out)], force=force, inputs=inputs)
-    journal.note(f"Reference: {len(source.samples):,} people, {len(source.variants):,} variants")
+    check_outputs(outputs, force=force, inputs=inputs)
 
     groups = _group_people(table, source, populations, journal)
-    counts = _count_alleles(source, list(groups.values()), resources, progress)
+    rows = np.flatnonzero(~reading.low_quality(source.variants).to_numpy())
+    if dropped := len(source.variants) - len(rows):
+        journal.note(f"{dropped:>11,} dropped: poorly imputed (--min-quality)")
+    if not len(rows):
+        raise InputError(f"{source.name}: no variant is left to count; lower --min-quality")
+    variants = source.variants[rows].select(list(SCHEMA))
+    counts = _count_alleles(source, rows, list(groups.values()), resources, progress)
     members = pl.concat(
         source.samples[people].with_columns(population=pl.lit(name))
         for name, people in groups.items()
     )
     if anonymous or not source.has_ids:
         members = pl.DataFrame(schema=MEMBER_SCHEMA)
-    result = Panel(
-        tuple(groups), source.variants, counts, False, members, journal.provenance(inputs)
-    )
+    result = Panel(tuple(groups), variants, counts, False, members, journal.provenance(inputs))
     if out is not None:
         save(result, out, force=force)
     return result
@@ -135,18 +142,24 @@ def _check_sizes(sizes: dict[str, int], table: str, journal: Journal) -> None:
 
 
 def _count_alleles(
-    source: GenotypeSource, groups: list[Indices], resources: Resources, progress: Progress | None
+    source: GenotypeSource,
+    rows: Indices,
+    groups: list[Indices],
+    resources: Resources,
+    progress: Progress | None,
 ) -> Singles:
-    num_variants = len(source.variants)
+    num_variants = len(rows)
     counts = np.zeros((num_variants, len(groups), 2), np.float32)
-    row_bytes = max(map(len, groups)) // 4 + 1
+    row_bytes = packed.row_bytes(max(map(len, groups)), source.bits)
     step = max(1, min(VARIANTS_AT_ONCE, resources.block_bytes // resources.threads // row_bytes))
 
     def count(first: int) -> int:
         stop = min(first + step, num_variants)
         for population, people in enumerate(groups):
-            words = read_calls(source, np.arange(first, stop), people).view(np.uint32)
-            packed.count_alleles(words, counts[first:stop], population)
+            calls = read_calls(source, rows[first:stop], people)
+            if source.bits == packed.DOSAGE_BITS:
+                calls = packed.round_dosages(calls)  # the correction needs whole copies
+            packed.count_alleles(calls.view(np.uint32), counts[first:stop], population)
         return stop
 
     with ThreadPoolExecutor(resources.threads) as pool:

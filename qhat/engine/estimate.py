@@ -13,10 +13,10 @@ from qhat.engine.lookup import find_people
 from qhat.engine.matching import match_variants
 from qhat.engine.members import Members, find_members
 from qhat.engine.pairing import MatchBy, MatchRules
+from qhat.engine.reading import GenotypeOptions
 from qhat.engine.resources import Progress, check_choice, plan_resources
 from qhat.engine.stored import save
 from qhat.io import ancestry_file, panel_file
-from qhat.io.genotypes import open_genotypes
 from qhat.io.outputs import check_outputs, output_prefix
 from qhat.io.people import PeopleTable, read_keep
 from qhat.io.source import GenotypeSource
@@ -44,6 +44,7 @@ def estimate(
     all_chromosomes: bool = False,
     min_overlap: float = MatchRules.min_overlap,
     members: Members = "auto",
+    reading: GenotypeOptions | None = None,
     out: PathLike | None = None,
     force: bool = False,
     threads: int | None = None,
@@ -69,6 +70,7 @@ def estimate(
         min_overlap: The least share of the smaller variant set that must be in the other.
         members: "auto" leaves the panel's own people out of it for their own estimates, unless
             their genotypes refute the shared ID. "all" trusts every ID, and "none" no ID.
+        reading: Settings for dosages, imputation quality and VCFs without reference calls.
         out: A prefix for the files .tsv, .h5 and .log.
         force: Replace those files if they exist.
         threads: The default is every CPU that this process may use.
@@ -86,7 +88,7 @@ def estimate(
     estimator = Estimator(method, solver, level)
     rules = MatchRules(match_by, keep_ambiguous, all_chromosomes, min_overlap)
     _check_settings(estimator, rules, members)
-    resources = plan_resources(threads, memory)
+    resources, reading = plan_resources(threads, memory), reading or GenotypeOptions()
     journal = Journal(
         "estimate",
         **vars(estimator),
@@ -95,22 +97,23 @@ def estimate(
         all_chromosomes=all_chromosomes,
         min_overlap=min_overlap,
         members=members,
+        **reading.settings(),
         threads=resources.threads,
     )
 
     reference, inputs = _open_panel(panel, populations)
     if solver == "em" and method != "mle" and not reference.exact:
         raise InputError("--solver em finds the MLE; add --method mle, or drop --solver")
-    source = open_genotypes(genotypes)
     kept = None if keep is None else read_keep(keep)
-    inputs += source.paths + (kept.paths if kept else ())
-    if out is not None:
-        check_outputs(ancestry_file.paths(output_prefix(out)), force=force, inputs=inputs)
+    inputs += kept.paths if kept else ()
+    outputs = [] if out is None else ancestry_file.paths(output_prefix(out))
+    check_outputs(outputs, force=force, inputs=inputs)  # before reading, which can take long
     journal.note(f"Panel: {len(reference.variants):,} variants; {', '.join(reference.populations)}")
-    journal.note(
-        f"Read {source.name}: {len(source.samples):,} people, {len(source.variants):,} variants"
-    )
-    matching = match_variants(reference, source.variants, source.name, rules, journal)
+    source = reading.open(genotypes, resources.threads, journal, reference.variants)
+    inputs += source.paths
+    check_outputs(outputs, force=force, inputs=inputs)
+    variants = source.variants.with_columns(low_quality=reading.low_quality(source.variants))
+    matching = match_variants(reference, variants, source.name, rules, journal, source.num_listed)
     people = _choose_people(source, kept, journal)
 
     cohort = MatchedCohort.from_matching(source, reference, matching)

@@ -6,10 +6,10 @@ No genotype or frequency of the input is looked at, so nothing depends on who is
 import numpy as np
 import polars as pl
 
-from qhat.engine import chromosomes
 from qhat.engine.journal import Journal
 from qhat.engine.pairing import Matching, MatchRules, Outcome, pair_by, prepare
 from qhat.kernels.arrays import Flags
+from qhat.model import chromosomes
 from qhat.model.errors import InputError
 from qhat.model.panel import Panel
 from qhat.model.variants import is_unnamed
@@ -30,14 +30,30 @@ DESCRIPTIONS = {
     Outcome.NOT_AUTOSOMAL: "dropped: on X, Y or MT (--all-chromosomes keeps them)",
     Outcome.ONE_ALLELE: "dropped: an allele is unknown in the panel",
     Outcome.UNCALLED: "dropped: a reference population has no calls",
+    Outcome.LOW_QUALITY: "dropped: poorly imputed (--min-quality)",
     Outcome.ABSENT: "not in the input",
 }
 
 
 def match_variants(
-    panel: Panel, variants: pl.DataFrame, name: str, rules: MatchRules, journal: Journal
+    panel: Panel,
+    variants: pl.DataFrame,
+    name: str,
+    rules: MatchRules,
+    journal: Journal,
+    num_listed: int = 0,
 ) -> Matching:
-    """Match the `variants` of the input `name`, log the outcomes, and refuse a poor match."""
+    """Match the `variants` of the input `name`, log the outcomes, and refuse a poor match.
+
+    `variants` may flag rows as `low_quality`. If it is only part of the input, `num_listed` is
+    the size of the whole.
+    """
+    num_listed = max(num_listed, len(variants))
+    if variants.is_empty():
+        raise InputError(
+            f"{name}: no overlap with the panel: none of its {num_listed:,} variants has the "
+            "position or the ID of a panel variant; do the genome builds differ?"
+        )
     names, coded = chromosomes.standard_names([panel.variants, variants])
     ours, theirs = prepare(panel.variants, names), prepare(variants, names)
     least_copies = 0.5 if panel.exact else 2 - 1e-4
@@ -60,9 +76,9 @@ def match_variants(
             break
     best = max(tried.values(), key=lambda m: (m.usable, -m.outcomes[Outcome.ABSENT]))
 
-    if problem := _problem(best, len(variants), rules):
+    if problem := _problem(best, num_listed, rules):
         others = (pair_by(key, ours, theirs, with_alleles, rules) for key in ("position", "id"))
-        better = next((m for m in others if not _problem(m, len(variants), rules)), None)
+        better = next((m for m in others if not _problem(m, num_listed, rules)), None)
         raise InputError(
             f"{name}: {problem}; {_likely_cause(best, better, panel.variants, variants)}"
         )

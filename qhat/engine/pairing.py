@@ -8,8 +8,8 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from qhat.engine import chromosomes
 from qhat.kernels.arrays import Flags, Indices
+from qhat.model import chromosomes
 
 MatchBy = Literal["auto", "position", "id"]
 
@@ -31,7 +31,8 @@ class Outcome(IntEnum):
     NOT_AUTOSOMAL = 8
     ONE_ALLELE = 9
     UNCALLED = 10
-    ABSENT = 11
+    LOW_QUALITY = 11
+    ABSENT = 12
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,7 @@ def prepare(variants: pl.DataFrame, names: dict[str, str]) -> pl.DataFrame:
     return table.with_columns(
         row=pl.col("order").cast(pl.Int64),
         position=pl.col("code") * 2**36 + pl.col("position"),
+        low_quality=pl.col("low_quality") if "low_quality" in variants.columns else False,
         special=pl.col("code").is_in(special).fill_null(False),
     ).collect()
 
@@ -91,7 +93,7 @@ def pair_by(
     pairs = (
         _without_crowded(ours, key)
         .select(*columns, "uncalled")
-        .join(_without_crowded(theirs, key).select(columns), on=key, suffix="_in")
+        .join(_without_crowded(theirs, key).select(*columns, "low_quality"), on=key, suffix="_in")
         .with_columns(
             outcome=_compare_alleles() if with_alleles else pl.lit(int(Outcome.SAME)),
             unknown=pl.col("allele1_in").is_null().cast(pl.Int8) + pl.col("allele2_in").is_null(),
@@ -164,6 +166,7 @@ def _apply_exclusions(with_alleles: bool, rules: MatchRules) -> pl.Expr:
         (one_allele & with_alleles, Outcome.ONE_ALLELE),
         ((first + second == 3) & (with_alleles and not rules.keep_ambiguous), Outcome.AMBIGUOUS),
         (pl.col("uncalled"), Outcome.UNCALLED),
+        (pl.col("low_quality"), Outcome.LOW_QUALITY),
         otherwise=pl.col("outcome"),
     )
 

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from qhat.io import outputs
-from qhat.io.plink import plink_writers
+from qhat.io.formats.plink import plink_writers
 from qhat.io.text import PathLike
 from qhat.kernels import packed
 from qhat.kernels.arrays import Bytes, Floats, Indices
@@ -26,6 +26,7 @@ class DrawnGenotypes:
     name = "the simulated genotypes"
     paths: tuple[Path, ...] = ()
     has_ids = True
+    bits = packed.CALL_BITS
 
     def __init__(
         self,
@@ -37,6 +38,7 @@ class DrawnGenotypes:
         seed: int,
     ) -> None:
         self.samples, self.variants = sample_table(ids), variants
+        self.num_listed = len(variants)
         self._frequencies, self._q, self._missing, self._seed = frequencies, q, missing, seed
 
     def read(self, variants: Indices, samples: Indices, out: Bytes) -> None:

@@ -34,6 +34,7 @@ class Genotypes:
 
     name = "the genotypes"
     paths: tuple[Path, ...] = ()
+    bits = packed.CALL_BITS
 
     def __init__(
         self, dosages: ArrayLike, *, variants: Any = None, samples: Iterable[object] | None = None
@@ -46,6 +47,7 @@ class Genotypes:
                 "genotypes must be a path, a data frame, or a (people, variants) array of numbers"
             )
         num_samples, num_variants = values.shape
+        self.num_listed = num_variants
         self.has_ids = samples is not None
         self.samples = sample_table(range(num_samples) if samples is None else samples)
         self.variants = (

@@ -11,13 +11,15 @@ from qhat.kernels.arrays import Bytes, Indices
 
 @runtime_checkable
 class GenotypeSource(Protocol):
-    """Diploid calls at bi-allelic variants, read a block of people at a time."""
+    """Diploid calls or dosages at bi-allelic variants, read a block of people at a time."""
 
     name: str  # for messages
     paths: tuple[Path, ...]  # every file that is read
     samples: pl.DataFrame  # see model.samples
     has_ids: bool  # False if `samples` holds row numbers, which would match any other file's
-    variants: pl.DataFrame  # see model.variants
+    variants: pl.DataFrame  # see model.variants; may omit those that the Request has no use for
+    num_listed: int  # variants in the whole input, as far as is known
+    bits: int  # per genotype in what `read` writes: packed.CALL_BITS or packed.DOSAGE_BITS
 
     def read(self, variants: Indices, samples: Indices, out: Bytes) -> None:
         """Fill the packed matrix `out` (see kernels.packed) with these rows and people.
@@ -29,6 +31,6 @@ class GenotypeSource(Protocol):
 
 def read_calls(source: GenotypeSource, variants: Indices, samples: Indices) -> Bytes:
     """A new packed matrix of these rows and people."""
-    out = packed.allocate(len(variants), len(samples))
+    out = packed.allocate(len(variants), len(samples), source.bits)
     source.read(variants, samples, out)
     return out

@@ -5,7 +5,8 @@ whole genomes they would take gigabytes.
 
 People who are in the panel must be left out of it, which makes the frequencies depend on
 their own calls. Each marker is then staged three times, once for each call: with that call
-taken from the counts, and with the people who have another call marked missing.
+taken from the counts, and with the people who have another call marked missing. A dosage
+counts as its nearest call here, as it did when the panel was counted.
 """
 
 from typing import NamedTuple
@@ -14,8 +15,8 @@ import numpy as np
 
 from qhat.kernels.arrays import Floats, Indices, Singles, Words
 from qhat.kernels.jit import helper, inlined
-from qhat.kernels.lanes import WORDS_PER_TILE, aligned_zeros
-from qhat.kernels.packed import ALL_MISSING, keep_only
+from qhat.kernels.lanes import WIDTH, aligned_zeros
+from qhat.kernels.packed import CALL_BITS, keep_only
 
 CHUNK = 256  # rows summed in float32 before the sums move to float64
 BLOCK = 4  # columns of a table that are summed at once, in registers
@@ -39,12 +40,14 @@ class Batch(NamedTuple):
     counts: Singles  # (markers, K, 2): the reference's copies of each allele
     exact: bool  # the counts are frequencies, free of sampling noise
     left_out: int  # the population that these people belong to, or NOBODY
+    bits: int = CALL_BITS  # per genotype in `words`
 
 
 class Chunk(NamedTuple):
     """The staged rows. Contrasts are e_k = p_k − p_K: all that the tangent space needs."""
 
     calls: Words  # (CHUNK, words of the batch)
+    bits: int
     counts: Floats  # (CHUNK, K, 2)
     unseen: Indices  # (CHUNK,): the allele that no population has, or BOTH_SEEN
     difference: Floats  # (K,): scratch for one row's contrasts
@@ -59,10 +62,11 @@ def padded(num_columns: int) -> int:
     return -(-num_columns // BLOCK) * BLOCK
 
 
-def allocate_chunk(num_tiles: int, num_populations: int) -> Chunk:
+def allocate_chunk(num_tiles: int, num_populations: int, bits: int) -> Chunk:
     k = num_populations
     return Chunk(
-        calls=np.empty((CHUNK, num_tiles * WORDS_PER_TILE), np.uint32),
+        calls=np.empty((CHUNK, num_tiles * WIDTH * bits // 32), np.uint32),
+        bits=bits,
         counts=np.empty((CHUNK, k, 2)),
         unseen=np.empty(CHUNK, np.int64),
         difference=np.empty(k),
@@ -85,7 +89,7 @@ def stage(batch: Batch, markers: Indices, first_row: int, num_rows: int, chunk: 
         position, dosage = first_row + row, 0
         if batch.left_out != NOBODY:
             position, dosage = position // 3, position % 3
-        source = batch.words[markers[position], batch.first_tile * WORDS_PER_TILE :]
+        source = batch.words[markers[position], batch.first_tile * WIDTH * batch.bits // 32 :]
         given, calls, counts = batch.counts[markers[position]], chunk.calls[row], chunk.counts[row]
         for i in range(len(calls)):
             calls[i] = source[i]
@@ -98,7 +102,7 @@ def stage(batch: Batch, markers: Indices, first_row: int, num_rows: int, chunk: 
             if possible:
                 counts[batch.left_out, 0], counts[batch.left_out, 1] = first, second
             for i in range(len(calls)):
-                calls[i] = keep_only(calls[i], dosage) if possible else ALL_MISSING
+                calls[i] = keep_only(np.int64(calls[i]), dosage if possible else -1, batch.bits)
         first = second = 0.0
         for k in range(len(counts)):
             first += counts[k, 0]

@@ -24,7 +24,7 @@ if _FEATURES is None:
 
 WIDTH = 32 if "+avx512f" in _FEATURES else 16
 CALLS_PER_WORD = 16
-WORDS_PER_TILE = WIDTH // CALLS_PER_WORD
+STEPS_PER_COPY, MISSING_DOSAGE = 127, 255
 
 _INT = ir.IntType(32)
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
@@ -76,6 +76,11 @@ def _multiply_add(builder: Any, *operands: Any) -> Any:
 def _element(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     array = context.make_array(signature.args[0])(context, builder, args[0])
     return builder.gep(array.data, [args[1]])
+
+
+def _load_vector(context: Any, builder: Any, signature: Any, args: Any, vector_type: Any) -> Any:
+    address = builder.bitcast(_element(context, builder, signature, args), vector_type.as_pointer())
+    return builder.load(address, align=4, typ=vector_type)
 
 
 def _slot(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -164,11 +169,8 @@ def decode(_: Any, words: Any, index: Any) -> Any:
     """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        tile_type = ir.VectorType(_INT, WORDS_PER_TILE)
-        address = builder.bitcast(
-            _element(context, builder, signature, args), tile_type.as_pointer()
-        )
-        tile = builder.load(address, align=4, typ=tile_type)
+        tile_type = ir.VectorType(_INT, WIDTH // CALLS_PER_WORD)
+        tile = _load_vector(context, builder, signature, args, tile_type)
         owners = ir.Constant(_INTS, [lane // CALLS_PER_WORD for lane in range(WIDTH)])
         spread = builder.shuffle_vector(tile, tile, owners)
 
@@ -181,6 +183,23 @@ def decode(_: Any, words: Any, index: Any) -> Any:
         first = builder.select(low, _floats(0), builder.select(high, _floats(1), _floats(2)))
         second = builder.select(high, builder.select(low, _floats(2), _floats(1)), _floats(0))
         return context.make_tuple(builder, signature.return_type, [first, second])
+
+    return types.UniTuple(_lanes, 2)(words, types.intp), emit
+
+
+@_intrinsic
+def decode_dosages(_: Any, words: Any, index: Any) -> Any:
+    """As `decode`, for a tile of one-byte dosages. Hard calls come out exactly the same."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        tile = _load_vector(context, builder, signature, args, ir.VectorType(ir.IntType(8), WIDTH))
+        steps = builder.zext(tile, _INTS)
+        called = builder.icmp_unsigned("!=", steps, _ints(MISSING_DOSAGE))
+        first = builder.fmul(builder.sitofp(steps, _FLOATS), _floats(1 / STEPS_PER_COPY))
+        copies = [
+            builder.select(called, x, _floats(0)) for x in (first, builder.fsub(_floats(2), first))
+        ]
+        return context.make_tuple(builder, signature.return_type, copies)
 
     return types.UniTuple(_lanes, 2)(words, types.intp), emit
 

@@ -71,7 +71,7 @@ class Sweeper:
         self.num_markers, self.num_populations, _ = batch.counts.shape
         k, num_tiles = self.num_populations, -(-batch.num_samples // WIDTH)
         self._layout = _lay_out(k)
-        self._chunk = allocate_chunk(num_tiles, k)
+        self._chunk = allocate_chunk(num_tiles, k, batch.bits)
         self._q = aligned_zeros(num_tiles * 2 * k * WIDTH).reshape(num_tiles, -1)
         self._weights = aligned_zeros(WEIGHTS_PER_ROW * RUN * WIDTH)
         self._sums = aligned_zeros(self._layout.end * WIDTH)
@@ -92,7 +92,9 @@ class Sweeper:
     def tally(self, markers: Indices) -> tuple[Indices, Indices]:
         """Each person's called markers, and copies of alleles that the reference lacks."""
         self._sweep(TALLY, markers, np.zeros((self.num_samples, self.num_populations)))
-        copies, unseen = self._collect(self._layout.scalars + np.arange(2)).astype(np.int64).T
+        copies, unseen = (
+            np.rint(self._collect(self._layout.scalars + np.arange(2))).astype(np.int64).T
+        )
         return copies // 2, unseen
 
     def update_derivatives(

@@ -15,6 +15,7 @@ SCHEMA = {
     "allele1": pl.String,  # the allele that dosages and frequencies count
     "allele2": pl.String,
 }
+QUALITY = "quality"  # an optional column: the imputation's r², null where a file gives none
 
 
 def variant_table(columns: Any) -> pl.DataFrame:
@@ -51,6 +52,7 @@ def variant_table(columns: Any) -> pl.DataFrame:
         known(pl.col("id")),
         pl.col("cm").fill_null(0.0),
         known(pl.col("allele1", "allele2").str.to_uppercase(), "0"),
+        pl.col(f"^{QUALITY}$").cast(pl.Float64).fill_nan(None),
     )
 
 

@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
-from qhat.engine.chromosomes import plain_name
 from qhat.io.frequencies.source import ROW, FrequencySource
 from qhat.kernels.arrays import Indices
+from qhat.model.chromosomes import plain_name
 from qhat.model.errors import InputError
 
 UNKNOWN = -1  # as a position

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
-from qhat.engine.chromosomes import NOT_AUTOSOMES, plain_name
 from qhat.engine.frequencies.genome_order import check_positions
 from qhat.io.frequencies.columns import allele_number_column
 from qhat.io.frequencies.source import ROW, FrequencySource
 from qhat.kernels.arrays import Floats
+from qhat.model.chromosomes import NOT_AUTOSOMES, plain_name
 from qhat.model.errors import InputError
 
 COMMON_MAF = 0.01

@@ -1,15 +1,15 @@
 """PLINK 1 binary files: .bed, .bim and .fam."""
 
-import mmap
 from collections.abc import Callable
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 import polars as pl
 
+from qhat.io.request import Request
+from qhat.io.row_file import MAPPED_BYTES, RowFile
 from qhat.io.source import GenotypeSource, read_calls
-from qhat.io.text import PathLike, read_text, reading
+from qhat.io.text import read_text, reading
 from qhat.kernels import packed
 from qhat.kernels.arrays import Bytes, Indices
 from qhat.model.errors import InputError
@@ -18,45 +18,35 @@ from qhat.model.variants import variant_table
 MAGIC = b"\x6c\x1b\x01"
 SUFFIXES = (".bed", ".bim", ".fam")
 BIM_COLUMNS = ("chrom", "id", "cm", "position", "allele1", "allele2")
-MAPPED_BYTES = 16 << 20  # of the .bed at a time: mapped pages count as resident memory
 PROBED_ROWS = 500
 
 
+def read(path: Path, request: Request) -> GenotypeSource:
+    return PlinkFiles(path)
+
+
 class PlinkFiles:
-    """A variant-major .bed with its .bim and .fam, named by their prefix or by any of them."""
+    """A variant-major .bed with its .bim and .fam."""
 
     has_ids = True
+    bits = packed.CALL_BITS
 
-    def __init__(self, path: PathLike) -> None:
-        bed, bim, fam = _locate(Path(path))
+    def __init__(self, bed: Path) -> None:
+        bim, fam = bed.with_suffix(".bim"), bed.with_suffix(".fam")
         self.paths: tuple[Path, ...] = (bed, bim, fam)
         self.name = str(bed)
         self._check_magic()
         self.samples = _read_fam(fam)
         self.variants = _read_bim(bim)
-        self._row_bytes = -(-len(self.samples) // 4)
+        self.num_listed = len(self.variants)
+        self._row_bytes = packed.row_bytes(len(self.samples))
         self._check_size()
         self._check_last_byte()
 
     def read(self, variants: Indices, samples: Indices, out: Bytes) -> None:
-        order = np.argsort(variants, kind="stable")
-        window = variants[order] // max(1, MAPPED_BYTES // self._row_bytes)
         with reading(self.paths[0]), self.paths[0].open("rb") as file:
-            for places in np.split(order, np.flatnonzero(np.diff(window)) + 1):
-                rows = variants[places]
-                mapped = self._map(file, int(rows[0]), int(rows[-1]) + 1)
-                packed.gather(mapped, rows - rows[0], samples, out, places)
-
-    def _map(self, file: BinaryIO, first: int, stop: int) -> Bytes:
-        start, size = len(MAGIC) + first * self._row_bytes, (stop - first) * self._row_bytes
-        skip = start % mmap.ALLOCATIONGRANULARITY
-        try:
-            pages = mmap.mmap(
-                file.fileno(), skip + size, access=mmap.ACCESS_READ, offset=start - skip
-            )
-        except ValueError:
-            raise InputError(f"{self.name}: the file shrank while it was being read") from None
-        return np.frombuffer(pages, np.uint8, offset=skip).reshape(-1, self._row_bytes)
+            rows = RowFile(file, self.name, len(MAGIC), self._row_bytes, self.bits)
+            rows.gather(variants, samples, out, np.arange(len(variants)))
 
     def _check_magic(self) -> None:
         with reading(self.paths[0]), self.paths[0].open("rb") as file:
@@ -110,15 +100,6 @@ class PlinkFiles:
                 + " (a last person with only A1 alleles looks like padding: move them up)"
                 * int(too_long)
             )
-
-
-def _locate(path: Path) -> tuple[Path, Path, Path]:
-    named_by_file = path.suffix in SUFFIXES and not Path(f"{path}.bed").exists()
-    prefix = path.with_suffix("") if named_by_file else path
-    bed, bim, fam = (Path(f"{prefix}{suffix}") for suffix in SUFFIXES)
-    if not named_by_file and not bed.exists() and path.is_file():
-        raise InputError(f"{path}: not a format that qhat reads; give a PLINK .bed or its prefix")
-    return bed, bim, fam
 
 
 def _read_fields(path: Path, widths: range, expected: str) -> pl.DataFrame:
