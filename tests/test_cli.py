@@ -116,7 +116,7 @@ def test_kernels_run_where_their_cache_cannot_be_written(tmp_path):
         ((*ESTIMATE[:-1], "panel", "--force"), "panel.h5: is an input"),
         ((*ESTIMATE[:-1], "nowhere/out"), "does not exist"),
         ((*ESTIMATE[:-1], "./"), "a folder"),
-        (("estimate", "absent", *ESTIMATE[2:]), "absent.bed: no such file"),
+        (("estimate", "absent", *ESTIMATE[2:]), "absent: no such file"),
         (("estimate", "sim.truth.tsv", *ESTIMATE[2:]), "not a format"),
         ((*ESTIMATE, "--level", "95"), "--level is 95"),
         ((*ESTIMATE, "--solver", "em"), "--method mle"),

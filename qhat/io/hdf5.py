@@ -88,6 +88,15 @@ def opening(path: Path, versions: Mapping[str, int]) -> Iterator[Any]:
         ) from None
 
 
+def kind_of(path: Path) -> str:
+    """The kind of an HDF5 file, or "" if qhat did not write it."""
+    try:
+        with h5py.File(path, "r", locking=False) as file:
+            return read_kind(file)
+    except (OSError, KeyError, ValueError, RuntimeError):
+        raise InputError(f"{path}: a damaged or truncated HDF5 file; copy it again") from None
+
+
 def read_kind(file: Any) -> str:
     return read_attribute(file, "kind") if "kind" in file.attrs else ""
 
