@@ -11,10 +11,10 @@ from qhat.model.version import __version__
 
 if TYPE_CHECKING:
     from qhat.engine.build_panel import panel as panel
+    from qhat.engine.convert import convert as convert
     from qhat.engine.demo import demo as demo
     from qhat.engine.estimate import estimate as estimate
     from qhat.engine.frequencies.adjust import adjust as adjust
-    from qhat.engine.frequencies.convert import convert as convert
     from qhat.engine.frequencies.designs import FrequencySimulation as FrequencySimulation
     from qhat.engine.frequencies.designs import simulate_frequencies as simulate_frequencies
     from qhat.engine.frequencies.local import local as local
@@ -47,7 +47,7 @@ _HOMES = {
     "Reading": "engine.frequencies.settings",
     "Simulation": "engine.simulate",
     "adjust": "engine.frequencies.adjust",
-    "convert": "engine.frequencies.convert",
+    "convert": "engine.convert",
     "demo": "engine.demo",
     "estimate": "engine.estimate",
     "frequency_panel": "engine.frequencies.panels",

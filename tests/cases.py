@@ -3,10 +3,15 @@
 from pathlib import Path
 from types import SimpleNamespace
 
+import naive
 import numpy as np
 import polars as pl
 
 import qhat
+from qhat.io.request import Request
+from qhat.io.source import read_calls
+from qhat.io.spool import Spool
+from qhat.model.samples import sample_table
 
 FIELDS = ("q", "se", "lo", "hi", "cov", "raw", "fit_z", "markers", "status", "loglik")
 
@@ -64,3 +69,23 @@ def assert_identical(left, right, rows=slice(None)):
     for name in FIELDS:
         if getattr(right, name) is not None:
             np.testing.assert_array_equal(getattr(left, name), getattr(right, name)[rows], name)
+
+
+def spooled(dosages, variants=None, ids=None, batch=100):
+    """A source of (people, markers) dosages, NaN or negative where missing."""
+    people, markers = dosages.shape
+    variants = variants_of(markers) if variants is None else variants
+    spool = Spool("spooled", (), sample_table(ids or range(people)), Request(), has_ids=bool(ids))
+    for first in range(0, markers, batch):
+        spool.add_dosages(variants[first : first + batch], dosages.T[first : first + batch])
+    return spool.finish()
+
+
+def values_of(source, variants=None, people=None):
+    """(people, markers) copies of allele 1 as a source gives them, with -1 for missing."""
+    variants = np.arange(len(source.variants)) if variants is None else variants
+    people = np.arange(len(source.samples)) if people is None else people
+    rows = read_calls(source, variants, people)
+    if source.bits == 2:
+        return naive.unpack(rows, len(people)).T
+    return np.where(rows == 255, -1, rows / 127)[:, : len(people)].T

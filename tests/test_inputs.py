@@ -78,7 +78,7 @@ def test_label_tables_give_the_clean_panel(build, text):
         (CLEAN.replace("FID", "population"), "two columns are named"),
         (CLEAN.replace("NA", "C"), "'C' has one person"),
         (CLEAN.replace("\tB", "\tA"), "needs 2 to"),
-        (CLEAN.encode("latin-1"), "line 6: not UTF-8"),
+        (CLEAN.encode("latin-1"), "not UTF-8 text, near .*Zo"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
     ],
 )

@@ -43,8 +43,8 @@ class DrawnGenotypes:
 
     def read(self, variants: Indices, samples: Indices, out: Bytes) -> None:
         step = max(1, CALLS_DRAWN_AT_ONCE // len(self._q))
-        for first in (np.unique(variants // step) * step).tolist():
-            places = np.flatnonzero((variants >= first) & (variants < first + step))
+        for places in packed.group_rows(variants, step):
+            first = int(variants[places[0]]) // step * step
             packed.gather(self._draw(first, step), variants[places] - first, samples, out, places)
 
     def _draw(self, first: int, count: int) -> Bytes:

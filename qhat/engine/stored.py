@@ -8,19 +8,23 @@ from typing import Any
 import numpy as np
 
 from qhat.io import ancestry_file, hdf5, outputs, panel_file
+from qhat.io.formats import store as genotype_store
 from qhat.io.frequencies import results, store
 from qhat.io.text import PathLike
+from qhat.kernels.packed import DOSAGE_BITS
 from qhat.model.adjusted import Adjusted
 from qhat.model.ancestry import Ancestry, describe_statuses
 from qhat.model.local import LocalAncestry
 from qhat.model.mixture import Mixture
 from qhat.model.panel import Panel
 
-Stored = Panel | Ancestry | results.Result | store.FrequencyStore
+Stored = Panel | Ancestry | results.Result | store.FrequencyStore | genotype_store.GenotypeStore
 Facts = list[tuple[str, str]]
 FORMATS: dict[str, Any] = {
-    layout.KIND: layout for layout in (panel_file, ancestry_file, store, *results.FORMATS)
+    layout.KIND: layout
+    for layout in (panel_file, ancestry_file, store, genotype_store, *results.FORMATS)
 }
+STORES = {store.KIND: store.FrequencyStore, genotype_store.KIND: genotype_store.GenotypeStore}
 
 
 def save(stored: Panel | Ancestry | results.Result, out: PathLike, *, force: bool = False) -> None:
@@ -59,7 +63,7 @@ def _load(path: Path) -> tuple[Stored, str]:
     with hdf5.opening(path, {kind: module.VERSION for kind, module in FORMATS.items()}) as file:
         kind = hdf5.read_kind(file)
         heading = f"qhat {kind}, format version {file.attrs['format_version']}"
-        stored = store.FrequencyStore(path) if kind == store.KIND else FORMATS[kind].read(file)
+        stored = STORES[kind](path) if kind in STORES else FORMATS[kind].read(file)
         return stored, heading
 
 
@@ -95,6 +99,16 @@ def _store_facts(frequencies: store.FrequencyStore) -> Facts:
     ]
 
 
+def _genotype_facts(genotypes: genotype_store.GenotypeStore) -> Facts:
+    genotypes.verify()
+    chromosomes = genotypes.variants["chrom"].drop_nulls().n_unique()
+    return [
+        ("people", f"{len(genotypes.samples):,}"),
+        ("variants", f"{genotypes.num_listed:,} on {chromosomes:,} chromosomes"),
+        ("values", "dosages" if genotypes.bits == DOSAGE_BITS else "hard calls"),
+    ]
+
+
 def _mixture_facts(result: Mixture) -> Facts:
     return [
         ("observed", ", ".join(result.observed)),
@@ -127,6 +141,7 @@ _FACTS: dict[type, Callable[[Any], Facts]] = {
     Panel: _panel_facts,
     Ancestry: _ancestry_facts,
     store.FrequencyStore: _store_facts,
+    genotype_store.GenotypeStore: _genotype_facts,
     Mixture: _mixture_facts,
     LocalAncestry: _local_facts,
     Adjusted: _adjusted_facts,

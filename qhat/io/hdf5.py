@@ -110,7 +110,7 @@ def read_provenance(file: Any) -> dict[str, Any]:
     return dict(json.loads(read_array(file, "provenance")[0]))
 
 
-def write_array(file: Any, name: str, values: ArrayLike) -> None:
+def write_array(file: Any, name: str, values: ArrayLike, *, compress: bool = False) -> None:
     """A checksummed dataset of numbers or of short texts."""
     array = np.asarray(values)
     if array.dtype.kind == "U":
@@ -121,7 +121,10 @@ def write_array(file: Any, name: str, values: ArrayLike) -> None:
         return
     rows = min(len(array), max(1, CHUNK_BYTES * len(array) // array.nbytes))
     rows = -(-len(array) // -(-len(array) // rows))  # even chunks: the last is stored whole
-    file.create_dataset(name, data=array, chunks=(rows, *array.shape[1:]), fletcher32=True)
+    filters = {"compression": "gzip", "compression_opts": 1, "shuffle": True} if compress else {}
+    file.create_dataset(
+        name, data=array, chunks=(rows, *array.shape[1:]), fletcher32=True, **filters
+    )
 
 
 def read_array(file: Any, name: str) -> NDArray[Any]:
@@ -131,7 +134,7 @@ def read_array(file: Any, name: str) -> NDArray[Any]:
     return array
 
 
-def write_frame(file: Any, group: str, frame: pl.DataFrame) -> None:
+def write_frame(file: Any, group: str, frame: pl.DataFrame, *, compress: bool = False) -> None:
     """A table, one dataset per column, for tables too long for fixed-length text.
 
     A text column is its UTF-8 bytes, with a zero byte after each value. Nulls are "" or 0.
@@ -139,9 +142,10 @@ def write_frame(file: Any, group: str, frame: pl.DataFrame) -> None:
     for column in frame:
         if column.dtype == pl.String:
             joined = (column.fill_null("") + "\0").str.join("").item()
-            write_array(file, f"{group}/{column.name}", np.frombuffer(joined.encode(), np.uint8))
+            values = np.frombuffer(joined.encode(), np.uint8)
         else:
-            write_array(file, f"{group}/{column.name}", column.fill_null(0).to_numpy())
+            values = column.fill_null(0).to_numpy()
+        write_array(file, f"{group}/{column.name}", values, compress=compress)
 
 
 def read_frame(file: Any, group: str, schema: Mapping[str, Any]) -> pl.DataFrame:

@@ -1,6 +1,6 @@
 """What a command asks of a reader of genotypes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -62,3 +62,18 @@ class Request:
     tmp_dir: Path | None = None
     threads: int = 1
     note: Callable[[str], object] = lambda line: None  # adds a line to the log
+
+    def keep_wanted(self, parts: Iterable[pl.DataFrame]) -> tuple[pl.DataFrame, Indices, int]:
+        """The wanted rows of a variant table that comes in parts, their places, and its length.
+
+        The first part is kept whole: it is small, and often the only one.
+        """
+        tables, rows, start = [], [], 0
+        for part in parts:
+            kept = np.arange(len(part))
+            if self.sites and start:
+                kept = np.flatnonzero(self.sites.wanted(part))
+            tables.append(part if len(kept) == len(part) else part[kept])
+            rows.append(start + kept)
+            start += len(part)
+        return pl.concat(tables), np.concatenate(rows), start

@@ -23,11 +23,7 @@ class RowFile:
 
     def gather(self, rows: Indices, samples: Indices, out: Bytes, out_rows: Indices) -> None:
         """As `packed.gather`, walking through the file once."""
-        if not len(rows):
-            return
-        order = np.argsort(rows, kind="stable")
-        window = rows[order] // max(1, MAPPED_BYTES // self.row_bytes)
-        for places in np.split(order, np.flatnonzero(np.diff(window)) + 1):
+        for places in packed.group_rows(rows, max(1, MAPPED_BYTES // self.row_bytes)):
             near = rows[places]
             mapped = self._map(int(near[0]), int(near[-1]) + 1)
             packed.gather(mapped, near - near[0], samples, out, out_rows[places], self.bits)

@@ -34,3 +34,16 @@ def read_calls(source: GenotypeSource, variants: Indices, samples: Indices) -> B
     out = packed.allocate(len(variants), len(samples), source.bits)
     source.read(variants, samples, out)
     return out
+
+
+class Selected:
+    """Some of another source's variants."""
+
+    def __init__(self, source: GenotypeSource, rows: Indices) -> None:
+        self.name, self.paths, self.bits = source.name, source.paths, source.bits
+        self.samples, self.has_ids = source.samples, source.has_ids
+        self.variants, self.num_listed = source.variants[rows], source.num_listed
+        self._source, self._rows = source, rows
+
+    def read(self, variants: Indices, samples: Indices, out: Bytes) -> None:
+        self._source.read(self._rows[variants], samples, out)

@@ -20,10 +20,17 @@ def reading(path: Path) -> Iterator[None]:
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror or error})") from None
     except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}, line {line}: not UTF-8 text; save it as UTF-8") from None
+        near = error.object[max(0, error.start - 12) : error.start + 12]
+        raise InputError(f"{path}: not UTF-8 text, near {near!r}; save it as UTF-8") from None
 
 
 def read_text(path: Path) -> str:
     with reading(path):
         return path.read_text(encoding="utf-8-sig")
+
+
+def read_pieces(path: Path, size: int) -> Iterator[str]:
+    """A long text in pieces of whole lines, each of about `size` characters."""
+    with reading(path), path.open(encoding="utf-8-sig") as file:
+        while piece := file.read(size):
+            yield piece + file.readline(size)

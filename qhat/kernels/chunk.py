@@ -102,7 +102,7 @@ def stage(batch: Batch, markers: Indices, first_row: int, num_rows: int, chunk: 
             if possible:
                 counts[batch.left_out, 0], counts[batch.left_out, 1] = first, second
             for i in range(len(calls)):
-                calls[i] = keep_only(np.int64(calls[i]), dosage if possible else -1, batch.bits)
+                calls[i] = keep_only(calls[i], dosage if possible else -1, batch.bits)
         first = second = 0.0
         for k in range(len(counts)):
             first += counts[k, 0]

@@ -80,6 +80,12 @@ def gather(
     _gather(_frozen(source), rows, samples, whole_bytes, bits, out, out_rows)
 
 
+def group_rows(rows: Indices, size: int) -> list[Indices]:
+    """Places in `rows`, grouped by the band of `size` rows that they fall in, in rising order."""
+    order = np.argsort(rows, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(rows[order] // size)) + 1) if len(rows) else []
+
+
 def take_samples(matrix: Bytes, samples: Indices, bits: int = CALL_BITS) -> Bytes:
     """The packed matrix of some of the people in another."""
     out, rows = allocate(len(matrix), len(samples), bits), np.arange(len(matrix))

@@ -26,7 +26,7 @@ class _OutOfOrder(Exception):
     pass
 
 
-def convert(
+def convert_frequencies(
     table: Any,
     out: PathLike,
     *,
@@ -37,15 +37,7 @@ def convert(
     """Write a table or sites VCF as a store, from which `summix`, `local` and `adjust` stream.
 
     If positions rise along each chromosome, the input is streamed too. If not, it is sorted in
-    memory.
-
-    Args:
-        table: One path or several, a data frame, or a mapping of columns.
-        out: The .h5 file to write.
-        frequencies: Keep only these columns, and those that name the variant. The default is a
-            table's every column, or a VCF's main groups.
-        columns: See `qhat.Reading`.
-        force: Replace the file if it exists.
+    memory. `qhat.convert` describes the arguments.
     """
     wanted = [] if frequencies is None else name_list(frequencies)
     journal, path = Journal("convert", frequencies=wanted), Path(out)

@@ -1,6 +1,6 @@
 """PLINK 1 binary files: .bed, .bim and .fam."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +9,7 @@ import polars as pl
 from qhat.io.request import Request
 from qhat.io.row_file import MAPPED_BYTES, RowFile
 from qhat.io.source import GenotypeSource, read_calls
-from qhat.io.text import read_text, reading
+from qhat.io.text import read_pieces, reading
 from qhat.kernels import packed
 from qhat.kernels.arrays import Bytes, Indices
 from qhat.model.errors import InputError
@@ -19,10 +19,11 @@ MAGIC = b"\x6c\x1b\x01"
 SUFFIXES = (".bed", ".bim", ".fam")
 BIM_COLUMNS = ("chrom", "id", "cm", "position", "allele1", "allele2")
 PROBED_ROWS = 500
+PIECE_CHARACTERS = 1 << 23
 
 
 def read(path: Path, request: Request) -> GenotypeSource:
-    return PlinkFiles(path)
+    return PlinkFiles(path, request)
 
 
 class PlinkFiles:
@@ -31,14 +32,15 @@ class PlinkFiles:
     has_ids = True
     bits = packed.CALL_BITS
 
-    def __init__(self, bed: Path) -> None:
+    def __init__(self, bed: Path, request: Request | None = None) -> None:
         bim, fam = bed.with_suffix(".bim"), bed.with_suffix(".fam")
         self.paths: tuple[Path, ...] = (bed, bim, fam)
         self.name = str(bed)
         self._check_magic()
-        self.samples = _read_fam(fam)
-        self.variants = _read_bim(bim)
-        self.num_listed = len(self.variants)
+        self.samples = read_fam(fam)
+        self.variants, self._rows, self.num_listed = (request or Request()).keep_wanted(
+            read_bim(bim)
+        )
         self._row_bytes = packed.row_bytes(len(self.samples))
         self._check_size()
         self._check_last_byte()
@@ -46,7 +48,7 @@ class PlinkFiles:
     def read(self, variants: Indices, samples: Indices, out: Bytes) -> None:
         with reading(self.paths[0]), self.paths[0].open("rb") as file:
             rows = RowFile(file, self.name, len(MAGIC), self._row_bytes, self.bits)
-            rows.gather(variants, samples, out, np.arange(len(variants)))
+            rows.gather(self._rows[variants], samples, out, np.arange(len(variants)))
 
     def _check_magic(self) -> None:
         with reading(self.paths[0]), self.paths[0].open("rb") as file:
@@ -60,7 +62,7 @@ class PlinkFiles:
 
     def _check_size(self) -> None:
         bed, bim, fam = self.paths
-        size, num_variants = bed.stat().st_size, len(self.variants)
+        size, num_variants = bed.stat().st_size, self.num_listed
         expected = len(MAGIC) + num_variants * self._row_bytes
         if size == expected:
             return
@@ -102,57 +104,59 @@ class PlinkFiles:
             )
 
 
-def _read_fields(path: Path, widths: range, expected: str) -> pl.DataFrame:
+def _read_fields(path: Path, widths: range, expected: str) -> Iterator[pl.DataFrame]:
     """A headerless file's whitespace-separated fields, named "0", "1", ..., and each `line`."""
-    text = read_text(path).replace(" ", "\t")
-    while "\t\t" in text:
-        text = text.replace("\t\t", "\t")
-    text = text.replace("\n\t", "\n").lstrip("\t")
-    names = [str(i) for i in range(widths.stop)]
-    # A full first row, since polars takes the width from it.
-    fields = pl.read_csv(
-        ("\t".join(names) + "\n" + text).encode(),
-        separator="\t",
-        quote_char=None,
-        infer_schema=False,
-        truncate_ragged_lines=True,
-    )
-    rows = fields.with_columns(width=pl.sum_horizontal(pl.all().is_not_null()))
-    rows = rows.with_row_index("line", offset=1)
-    rows = rows.filter(pl.col("width") > 0, ~pl.col("0").str.starts_with("#"))
-    if rows.is_empty():
+    names, width, first_line = [str(i) for i in range(widths.stop)], 0, 1
+    for piece in read_pieces(path, PIECE_CHARACTERS):
+        text = piece.replace(" ", "\t")
+        while "\t\t" in text:
+            text = text.replace("\t\t", "\t")
+        text = text.replace("\n\t", "\n").lstrip("\t")
+        fields = pl.read_csv(
+            ("\t".join(names) + "\n" + text).encode(),  # polars takes the width from the header
+            separator="\t",
+            quote_char=None,
+            infer_schema=False,
+            truncate_ragged_lines=True,
+        )
+        rows = fields.with_columns(width=pl.sum_horizontal(pl.all().is_not_null()))
+        rows = rows.with_row_index("line", offset=first_line)
+        rows = rows.filter(pl.col("width") > 0, ~pl.col("0").str.starts_with("#"))
+        first_line += len(fields)
+        if rows.is_empty():
+            continue
+        width = width or rows["width"][0]
+        if len(wrong := rows.filter((pl.col("width") != width) | (width not in widths))):
+            raise InputError(
+                f"{path}, line {wrong['line'][0]}: not {expected}, separated by tabs or spaces"
+            )
+        yield rows.select("line", *names[:width])
+    if not width:
         raise InputError(f"{path}: the file is empty; each line needs {expected}")
-    first = rows["width"][0]
-    wrong = rows.filter((pl.col("width") != first) | (first not in widths))
-    if len(wrong):
-        raise InputError(
-            f"{path}, line {wrong['line'][0]}: not {expected}, separated by tabs or spaces"
-        )
-    return rows.select("line", *names[:first])
 
 
-def _read_fam(path: Path) -> pl.DataFrame:
+def read_fam(path: Path) -> pl.DataFrame:
     # Only the IDs are read, so further phenotypes are harmless.
-    rows = _read_fields(path, range(2, 32), "the fields FID, IID, father, mother, sex, phenotype")
-    return rows.select(family="0", sample="1")
+    parts = _read_fields(path, range(2, 32), "the fields FID, IID, father, mother, sex, phenotype")
+    return pl.concat(rows.select(family="0", sample="1") for rows in parts)
 
 
-def _read_bim(path: Path) -> pl.DataFrame:
-    rows = _read_fields(path, range(5, 7), "the fields chromosome, ID, cM, position, A1, A2")
-    names = [name for name in BIM_COLUMNS if name != "cm" or rows.width == 7]
-    rows.columns = ["line", *names]
-    # R writes round positions as 1e+05.
-    numbers = rows.select(pl.col("^(cm|position)$").cast(pl.Float64, strict=False))
-    position = numbers["position"]
-    wrong = rows.filter(
-        position.is_null() | (position != position.round()) | (position.abs() > 1e15)
-    )
-    if len(wrong):
-        raise InputError(
-            f"{path}, line {wrong['line'][0]}: the position {wrong['position'][0]!r} is not a "
-            "whole number; a .bim has no header, and its fourth field is the position"
+def read_bim(path: Path) -> Iterator[pl.DataFrame]:
+    """The variant table, in parts."""
+    for rows in _read_fields(path, range(5, 7), "the fields chromosome, ID, cM, position, A1, A2"):
+        rows.columns = ["line", *(name for name in BIM_COLUMNS if name != "cm" or rows.width == 7)]
+        # R writes round positions as 1e+05.
+        numbers = rows.select(pl.col("^(cm|position)$").cast(pl.Float64, strict=False))
+        position = numbers["position"]
+        wrong = rows.filter(
+            position.is_null() | (position != position.round()) | (position.abs() > 1e15)
         )
-    return variant_table(rows.with_columns(numbers))
+        if len(wrong):
+            raise InputError(
+                f"{path}, line {wrong['line'][0]}: the position {wrong['position'][0]!r} is not a "
+                "whole number; a .bim has no header, and its fourth field is the position"
+            )
+        yield variant_table(rows.with_columns(numbers))
 
 
 def plink_writers(source: GenotypeSource, prefix: Path) -> dict[Path, Callable[[Path], None]]:

@@ -77,6 +77,10 @@ class SitesVcf:
                 yield batch.drop("INFO")
 
 
+def has_samples(path: Path) -> bool:
+    return len(_read_header(path)[-1].split()) > len(FIELDS) + 1
+
+
 def _read_header(path: Path) -> list[str]:
     count = 256  # few at first, since a record can be tens of kilobytes
     while count <= MAX_HEADER_LINES:
