@@ -188,3 +188,12 @@ def corrected(x, counts, exact=False, start=None, fit_markers=slice(None)):
     return SimpleNamespace(
         pilot=q0, raw=raw, cov=cov, se=se, q=q, fit_z=tau @ raw / np.sqrt(v), g=g, w=w, tau=tau
     )
+
+
+def block_changes(x, counts, q, size):
+    """Σ ΔΔᵀ over the differences between the scores of neighbouring whole blocks."""
+    p, inverse_size = frequencies(counts)
+    c, epsilon = p @ q, inverse_size @ q / 2
+    terms = np.einsum("mi,mik->mk", x / (c + epsilon[:, None]), p - c[..., None])
+    blocks = terms[: len(x) // size * size].reshape(-1, size, len(q)).sum(1)
+    return np.diff(blocks, axis=0).T @ np.diff(blocks, axis=0)

@@ -1,11 +1,13 @@
 """The main job: each person's ancestry, with error bars."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from qhat.engine import linkage
 from qhat.engine.blocks import MatchedCohort, solve_cohort
 from qhat.engine.estimators import Columns, Estimator, Method, Solver
 from qhat.engine.journal import Journal
@@ -27,7 +29,7 @@ from qhat.model.errors import InputError
 from qhat.model.panel import Panel
 
 MAX_POPULATIONS = 64
-DENSE_MARKERS = 20_000  # more than this in one genome are rarely independent
+DENSE_MARKERS = 30_000  # more than this in one genome are rarely independent
 
 
 def estimate(
@@ -91,7 +93,9 @@ def estimate(
     resources, reading = plan_resources(threads, memory), reading or GenotypeOptions()
     journal = Journal(
         "estimate",
-        **vars(estimator),
+        method=method,
+        solver=solver,
+        level=level,
         match_by=match_by,
         keep_ambiguous=keep_ambiguous,
         all_chromosomes=all_chromosomes,
@@ -116,7 +120,10 @@ def estimate(
     matching = match_variants(reference, variants, source.name, rules, journal, source.num_listed)
     people = _choose_people(source, kept, journal)
 
+    places = linkage.places(reference.variants[matching.panel_rows], variants[matching.input_rows])
     cohort = MatchedCohort.from_matching(source, reference, matching)
+    if method == "corrected" and (blocks := linkage.plan_blocks(places)):
+        cohort, estimator = cohort.take_markers(blocks.order), replace(estimator, blocks=blocks)
     left_out, unsure = find_members(reference, cohort, people, members, resources, journal)
     columns = solve_cohort(cohort, people, left_out, estimator.solve, resources, progress)
     columns["status"][unsure & (columns["status"] == "ok")] = "unresolved"
@@ -199,8 +206,14 @@ def _report(columns: Columns, panel: Panel, estimator: Estimator, journal: Journ
         journal.warn("the MLE is biased by the reference's noise, and its intervals ignore that")
     sources = "markers" if panel.exact else "markers and reference people"
     journal.note(
-        f"The {100 * estimator.level:g}% intervals allow for the sampling of {sources}. They "
-        "assume unlinked markers, and that the panel holds each person's true sources."
+        f"The {100 * estimator.level:g}% intervals allow for the sampling of {sources}, and assume "
+        "that the panel holds each person's true sources"
     )
-    if columns["markers"].max() > DENSE_MARKERS:
-        journal.warn("unless these markers were pruned for linkage, the intervals are too narrow")
+    if estimator.blocks:
+        linked = columns["linkage"][columns["linkage"] > 1]
+        widened = f", {np.sqrt(np.median(linked)):.2f} times (median)" if len(linked) else ""
+        journal.note(f"Linkage between markers widened them for {len(linked):,} people{widened}")
+    elif columns["markers"].max() > DENSE_MARKERS:
+        journal.warn("they ignore linkage, and are too narrow unless these markers were pruned")
+    else:
+        journal.note("They also assume unlinked markers")

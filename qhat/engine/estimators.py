@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qhat.engine import solvers
+from qhat.engine.linkage import LinkageBlocks
 from qhat.kernels import covariance
 from qhat.kernels.arrays import Flags, Floats, Indices
 from qhat.kernels.chunk import Batch
@@ -32,6 +33,7 @@ class Estimator:
     method: Method = "corrected"
     solver: Solver = "newton"
     level: float = 0.95
+    blocks: LinkageBlocks | None = None
 
     def solve(self, batch: Batch) -> Columns:
         sweeper, markers = Sweeper(batch), np.arange(len(batch.counts))
@@ -41,7 +43,8 @@ class Estimator:
         # The MLE needs the corrected estimator for the fit score alone.
         weighted = markers if self.method == "corrected" else thinned(markers)
         pilot, converged = solvers.pilot(sweeper, weighted, active)
-        sums, fit = sweeper.corrected(weighted, pilot), sweeper.fit(thinned(markers), pilot)
+        sums = sweeper.corrected(weighted, pilot, self.blocks.size if self.blocks else 0)
+        fit = sweeper.fit(thinned(markers), pilot)
         corrected = covariance.corrected_estimates(pilot, sums, fit)
         columns = {"q": corrected.q, "fit_z": corrected.fit_z}
 
@@ -56,7 +59,12 @@ class Estimator:
             columns["cov"] = parts.markers + parts.reference
             centre, undetermined, blind = q, parts.undetermined, parts.undetermined
         else:
+            linkage = np.ones(len(pilot))
+            if self.blocks:
+                linkage = self.blocks.inflation(corrected.changes, sweeper.num_populations)
+                corrected.cov[:] *= linkage[:, None, None]
             columns |= {"raw": corrected.raw, "pilot": pilot, "cov": corrected.cov}
+            columns["linkage"] = linkage
             centre, undetermined = corrected.raw, corrected.undetermined
             blind = undetermined | corrected.unstable
 

@@ -15,7 +15,7 @@ KIND = "ancestry"
 VERSION = 1
 SUFFIXES = (".tsv", ".h5", ".log")
 ARRAYS = ("status", "markers", "unseen_alleles", "left_out", "fit_z", "q", "se", "lo", "hi", "cov")
-OPTIONAL_ARRAYS = ("raw", "pilot", "loglik", "cov_markers", "cov_reference")
+OPTIONAL_ARRAYS = ("raw", "pilot", "linkage", "loglik", "cov_markers", "cov_reference")
 
 
 def paths(prefix: Path) -> list[Path]:

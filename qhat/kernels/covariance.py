@@ -27,6 +27,7 @@ class Corrected(NamedTuple):
     raw: Floats
     cov: Floats
     fit_z: Floats
+    changes: Floats  # tr(W⁺·ΣΔΔᵀ) per dimension: how much neighbouring blocks differ
     undetermined: Flags  # [person, population]: the data hold no information on it
     unstable: Flags  # [person, population]: the reference's noise outweighs that information
 
@@ -41,7 +42,7 @@ class Sandwich(NamedTuple):
 
 def corrected_estimates(pilot: Floats, sums: CorrectedSums, fit: FitSums) -> Corrected:
     n, k = pilot.shape
-    numbers = (np.empty((n, k)), np.empty((n, k)), np.empty((n, k, k)), np.empty(n))
+    numbers = (np.empty((n, k)), np.empty((n, k)), np.empty((n, k, k)), np.empty(n), np.empty(n))
     out = Corrected(*numbers, np.zeros((n, k), np.bool_), np.zeros((n, k), np.bool_))
     _corrected_estimates(pilot, sums, fit, out, np.zeros((5, k, k)), simplex.allocate_workspace(k))
     return out
@@ -147,6 +148,18 @@ def _fit_score(
     return tangent.dot(tau, raw) / math.sqrt(total) if testable else math.nan
 
 
+@helper
+def _relative_trace(factor: Floats, matrix: Floats, column: Floats) -> float:
+    """tr(W⁺·matrix) over the rank of W, from W's factor."""
+    last, trace, rank = len(matrix) - 1, 0.0, 0
+    for i in range(last):
+        tangent.copy(matrix[i], column)
+        tangent.solve(factor, column[:last])
+        trace += column[i]
+        rank += factor[i, i] > 0
+    return trace / max(rank, 1)
+
+
 @kernel
 def _corrected_estimates(
     pilot: Floats,
@@ -196,4 +209,5 @@ def _corrected_estimates(
                 raw[last] -= inverse[i, j] * residual
         tangent.sandwich(inverse, variance, spare, out.cov[person])
         out.fit_z[person] = _fit_score(fit, person, raw, inverse, variance, spare[0])
+        out.changes[person] = _relative_trace(factor, sums.changes[person], spare[0])
         _project(equations, factor, start, out.q[person], scratch[2:], work)

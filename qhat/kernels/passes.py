@@ -38,7 +38,7 @@ from qhat.kernels.lanes import (
 from qhat.kernels.packed import CALL_BITS
 
 RUN = 32  # rows whose weights stay in the first-level cache
-WEIGHTS_PER_ROW = 5
+WEIGHTS_PER_ROW = 6
 # Keeps 0/c finite at c = 0, and turns an impossible allele into a steep slope.
 FLOOR = 1e-12
 
@@ -69,6 +69,7 @@ class Run(NamedTuple):
     q: Singles  # [population][q, q²][lane], for this tile
     weights: Singles  # [WEIGHTS_PER_ROW][RUN][lane]
     sums: Singles  # [column][lane]
+    blocks: Singles  # [this block, the last one][column][lane]: the tile's residuals by block
     layout: Layout
 
 
@@ -129,14 +130,16 @@ def _add_block(sums: Singles, column: int, block: Block) -> None:
 
 
 @inlined
-def _accumulate(run: Run, table: Singles, skip: int, weight: int, first_column: int) -> None:
+def _accumulate(
+    run: Run, table: Singles, skip: int, weight: int, sums: Singles, first_column: int
+) -> None:
     """sums[first_column + j] += Σ table[row, j]·weight[row], for the columns j from `skip` on."""
     for column in range(skip, len(table) // CHUNK, BLOCK):
         block = _empty_block()
         for row in range(run.start, run.stop):
             value = load(run.weights, _slot(run, weight, row))
             block = _add_row(block, table, column * CHUNK + row * BLOCK, value)
-        _add_block(run.sums, first_column + column, block)
+        _add_block(sums, first_column + column, block)
 
 
 @inlined
@@ -170,9 +173,9 @@ def score(run: Run, with_hessian: bool) -> None:
         u, t = _slope_and_curvature(x, y, first, second)
         store(run.weights, _slot(run, 0, row), u)
         store(run.weights, _slot(run, 1, row), t)
-    _accumulate(run, run.chunk.contrasts, 0, 0, run.layout.vector)
+    _accumulate(run, run.chunk.contrasts, 0, 0, run.sums, run.layout.vector)
     if with_hessian:
-        _accumulate(run, run.chunk.products, 0, 1, run.layout.matrix)
+        _accumulate(run, run.chunk.products, 0, 1, run.sums, run.layout.matrix)
 
 
 @helper
@@ -195,8 +198,8 @@ def sandwich(run: Run) -> None:
             total = first + second  # not quite 1 after rounding, which would add up
             loglik = fma(x, log_ratio(first, total), fma(y, log_ratio(second, total), loglik))
     _add(run.sums, layout.scalars, loglik)
-    _accumulate(run, run.chunk.products, 0, 1, layout.matrix)
-    _accumulate(run, run.chunk.products, 0, 2, layout.second_matrix)
+    _accumulate(run, run.chunk.products, 0, 1, run.sums, layout.matrix)
+    _accumulate(run, run.chunk.products, 0, 2, run.sums, layout.second_matrix)
     for k in range(num_populations):
         diagonal = constant(0.0)
         for row in range(run.start, run.stop):
@@ -205,7 +208,9 @@ def sandwich(run: Run) -> None:
             diagonal = fma(u, uv, diagonal)
             store(run.weights, _slot(run, 2, row), uv * t)
         _add(run.sums, layout.by_population + k, diagonal)
-        _accumulate(run, run.chunk.contrasts, 0, 2, layout.vectors + k * layout.vector_width)
+        _accumulate(
+            run, run.chunk.contrasts, 0, 2, run.sums, layout.vectors + k * layout.vector_width
+        )
 
 
 @inlined
@@ -216,8 +221,11 @@ def _residual_weight(called: Lanes, total: Lanes, inverse: Lanes, noise: Lanes) 
 
 
 @helper
-def corrected(run: Run) -> None:
-    """The parts of G and W at the pilot. matrix: W. vectors: Σ α_k·e. by_population: Σ β_k."""
+def corrected(run: Run, in_blocks: bool) -> None:
+    """The parts of G and W at the pilot. matrix: W. vectors: Σ α_k·e. by_population: Σ β_k.
+
+    `in_blocks` also adds Σ u·e to the current block, for `close_block`.
+    """
     layout, shifts, weights = run.layout, run.chunk.shifts, run.weights
     for row in range(run.start, run.stop):
         x, y = _calls(run, row)
@@ -229,7 +237,10 @@ def corrected(run: Run) -> None:
         store(weights, _slot(run, 2, row), second - first)
         store(weights, _slot(run, 3, row), x * total)
         store(weights, _slot(run, 4, row), y * total)
-    _accumulate(run, run.chunk.products, 0, 0, layout.matrix)
+        store(weights, _slot(run, 5, row), (x * second - y * first) * inverse)
+    if in_blocks:
+        _accumulate(run, run.chunk.contrasts, 0, 5, run.blocks, 0)
+    _accumulate(run, run.chunk.products, 0, 0, run.sums, layout.matrix)
     for k in range(len(run.chunk.difference)):
         q, minus_square = load(run.q, 2 * k), -load(run.q, 2 * k + 1)
         beta, block = constant(0.0), _empty_block()
@@ -256,7 +267,22 @@ def corrected(run: Run) -> None:
         column = layout.vectors + k * layout.vector_width
         _add(run.sums, layout.by_population + k, beta)
         _add_block(run.sums, column, block)
-        _accumulate(run, run.chunk.contrasts, BLOCK, 0, column)
+        _accumulate(run, run.chunk.contrasts, BLOCK, 0, run.sums, column)
+
+
+@helper
+def close_block(run: Run, compare: bool) -> None:
+    """Start a new block. With `compare`, second_matrix: Σ ΔΔᵀ, for Δ = this block − the last."""
+    size, width = len(run.chunk.difference) - 1, run.layout.vector_width
+    column = run.layout.second_matrix
+    for k in range(size if compare else 0):
+        change = load(run.blocks, k) - load(run.blocks, width + k)
+        for j in range(k + 1):
+            _add(run.sums, column, change * (load(run.blocks, j) - load(run.blocks, width + j)))
+            column += 1
+    for k in range(size):
+        store(run.blocks, width + k, load(run.blocks, k))
+        store(run.blocks, k, constant(0.0))
 
 
 @helper
@@ -285,7 +311,7 @@ def fit(run: Run) -> None:
         store(weights, _slot(run, 3, row), x)
         store(weights, _slot(run, 4, row), y)
     _add(run.sums, run.layout.scalars, variance)
-    _accumulate(run, run.chunk.contrasts, 0, 0, run.layout.vector)
+    _accumulate(run, run.chunk.contrasts, 0, 0, run.sums, run.layout.vector)
     for k in range(len(run.chunk.difference)):
         q, tau = load(run.q, 2 * k), constant(0.0)
         for row in range(run.start, run.stop):

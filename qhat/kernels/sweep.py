@@ -46,6 +46,7 @@ class CorrectedSums(NamedTuple):
     alpha: Floats  # [person, contrast, population]
     beta: Floats
     variance: Floats
+    changes: Floats  # see `passes.close_block`
 
 
 class FitSums(NamedTuple):
@@ -75,6 +76,7 @@ class Sweeper:
         self._q = aligned_zeros(num_tiles * 2 * k * WIDTH).reshape(num_tiles, -1)
         self._weights = aligned_zeros(WEIGHTS_PER_ROW * RUN * WIDTH)
         self._sums = aligned_zeros(self._layout.end * WIDTH)
+        self._blocks = aligned_zeros(num_tiles * 2 * padded(k - 1) * WIDTH).reshape(num_tiles, -1)
         self._totals = np.empty((num_tiles, self._layout.end * WIDTH))
         self._everyone = np.ones(batch.num_samples, np.bool_)
 
@@ -118,11 +120,12 @@ class Sweeper:
         columns = (self._matrix, self._second_matrix, self._by_population, self._vectors)
         return SandwichSums(self._first_scalar(), *map(self._collect, columns))
 
-    def corrected(self, markers: Indices, pilot: Floats) -> CorrectedSums:
-        self._sweep(CORRECTED, markers, pilot)
-        return CorrectedSums(
-            *map(self._collect, (self._vectors, self._by_population, self._matrix))
-        )
+    def corrected(self, markers: Indices, pilot: Floats, block_size: int = 0) -> CorrectedSums:
+        """`block_size` markers, a multiple of RUN, make a block. With 0 there are no blocks."""
+        self._blocks[:] = 0
+        self._sweep(CORRECTED, markers, pilot, block_size=block_size)
+        columns = (self._vectors, self._by_population, self._matrix, self._second_matrix)
+        return CorrectedSums(*map(self._collect, columns))
 
     def fit(self, markers: Indices, pilot: Floats) -> FitSums:
         self._sweep(FIT, markers, pilot)
@@ -130,13 +133,18 @@ class Sweeper:
         return FitSums(tau, self._first_scalar(), cross)
 
     def _sweep(
-        self, kinds: int | Indices, markers: Indices, q: Floats, smoothed: bool = False
+        self,
+        kinds: int | Indices,
+        markers: Indices,
+        q: Floats,
+        smoothed: bool = False,
+        block_size: int = 0,
     ) -> None:
         each = np.broadcast_to(kinds, self.num_samples)
         by_tile = np.maximum.reduceat(each, np.arange(0, self.num_samples, WIDTH))
         _spread(q, self._q)
-        scratch = (self._chunk, self._weights, self._sums, self._layout)
-        _sweep(self.batch, markers, by_tile, smoothed, self._q, *scratch, self._totals)
+        scratch = (self._chunk, self._weights, self._sums, self._blocks, self._layout)
+        _sweep(self.batch, markers, by_tile, smoothed, block_size, self._q, *scratch, self._totals)
 
     def _collect(self, columns: Indices) -> Floats:
         out = np.empty((self.num_samples, columns.size))
@@ -171,10 +179,12 @@ def _sweep(
     markers: Indices,
     kinds: Indices,
     smoothed: bool,
+    block_size: int,
     q: Singles,
     chunk: Chunk,
     weights: Singles,
     sums: Singles,
+    blocks: Singles,
     layout: Layout,
     totals: Floats,
 ) -> None:
@@ -189,6 +199,7 @@ def _sweep(
         totals[tile, :used] = 0.0
 
     total_rows = len(markers) * rows_per_marker(batch)
+    block_rows = block_size * rows_per_marker(batch)
     for first_row in range(0, total_rows, CHUNK):
         num_rows = min(CHUNK, total_rows - first_row)
         stage(batch, markers, first_row, num_rows, chunk)
@@ -202,7 +213,7 @@ def _sweep(
                 continue
             for start in range(0, num_rows, RUN):
                 stop = min(start + RUN, num_rows)
-                run = Run(chunk, start, stop, tile, q[tile], weights, sums, layout)
+                run = Run(chunk, start, stop, tile, q[tile], weights, sums, blocks[tile], layout)
                 if kind == TALLY:
                     passes.tally(run)
                 elif kind <= HESSIAN:
@@ -210,7 +221,9 @@ def _sweep(
                 elif kind == SANDWICH:
                     passes.sandwich(run)
                 elif kind == CORRECTED:
-                    passes.corrected(run)
+                    passes.corrected(run, block_rows > 0)
+                    if block_rows and (first_row + stop) % block_rows == 0:
+                        passes.close_block(run, first_row + stop > block_rows)
                 else:
                     passes.fit(run)
             total = totals[tile]

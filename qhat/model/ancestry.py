@@ -32,6 +32,7 @@ class Ancestry:
         cov: (n, K, K) covariance.
         raw: (n, K) the corrected estimate before it is held to [0, 1]. Average this, not q.
         pilot: (n, K) the point at which the corrected estimator took its weights.
+        linkage: (n,) the factor by which `cov` was multiplied to allow for linked markers.
         loglik: (n,) the log-likelihood where q is the MLE, without binomial coefficients.
         cov_markers, cov_reference: (n, K, K) the two parts of the MLE's `cov`.
         provenance: How the result was made, with its log.
@@ -53,6 +54,7 @@ class Ancestry:
     cov: Floats
     raw: Floats | None = None
     pilot: Floats | None = None
+    linkage: Floats | None = None
     loglik: Floats | None = None
     cov_markers: Floats | None = None
     cov_reference: Floats | None = None

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from isal import igzip_lib, isal_zlib
+from isal import isal_zlib
 
 from qhat.io import hdf5
 from qhat.io.request import Request
@@ -85,7 +85,7 @@ def _inflate(dataset: Any, row: int, column: int, shape: tuple[int, ...]) -> Byt
     _, stored = dataset.id.read_direct_chunk((row, column))
     try:
         plain = isal_zlib.decompress(stored, bufsize=shape[0] * shape[1] + 1)
-    except igzip_lib.IsalError as error:
+    except isal_zlib.error as error:  # type: ignore[misc]
         raise ValueError(error) from None  # which `hdf5.opening` reports as damage
     return np.frombuffer(plain, np.uint8).reshape(shape)
 
