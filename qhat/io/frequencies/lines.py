@@ -29,7 +29,8 @@ def parsing(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: cannot be read ({cause}); is it cut or damaged?") from None
 
 
-def first_lines(path: Path, count: int) -> list[str]:
+def check_end_mark(path: Path) -> None:
+    """Refuse a bgzip file that was cut between two blocks."""
     with reading(path), path.open("rb") as file:
         start = file.read(len(BGZF_END))
         if start[:4] == BGZF_END[:4] and start[12:14] == BGZF_END[12:14]:
@@ -38,6 +39,10 @@ def first_lines(path: Path, count: int) -> list[str]:
                 raise InputError(
                     f"{path}: bgzip's end mark is missing, so it is cut; fetch it again"
                 )
+
+
+def first_lines(path: Path, count: int) -> list[str]:
+    check_end_mark(path)
     with parsing(path):
         lines = pl.read_lines(path.absolute(), n_rows=count, glob=False)["line"].to_list()
     return [line.removeprefix("\ufeff") for line in lines]
