@@ -1,0 +1,67 @@
+"""The HDF5 files that scikit-allel's `vcf_to_hdf5` writes."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from qhat.io.records import quality
+from qhat.io.records.arrays import Columns, array_batches, as_text, joined, take_rows
+from qhat.io.records.copies import DOSAGE_FIELDS
+from qhat.io.records.source import read_records
+from qhat.io.records.stream import Header, Job, Stream
+from qhat.io.request import Request
+from qhat.kernels.arrays import Indices
+from qhat.model.errors import InputError
+from qhat.model.samples import sample_table
+
+if TYPE_CHECKING:
+    from qhat.io.source import GenotypeSource
+
+NEEDED = tuple(f"variants/{name}" for name in ("CHROM", "POS", "REF", "ALT"))
+
+
+def read(path: Path, request: Request) -> "GenotypeSource":
+    return read_records(path, request, _stream)
+
+
+def _stream(path: Path, job: Job) -> Stream:
+    import h5py
+
+    with h5py.File(path, "r", locking=False) as file:
+        calls = {
+            k: file[f"calldata/{k}"] for k in ("GT", *DOSAGE_FIELDS) if f"calldata/{k}" in file
+        }
+        if absent := [name for name in NEEDED if name not in file] + ["calldata/GT"] * (not calls):
+            raise InputError(
+                f"{path}: neither a qhat file nor scikit-allel's, since it has no {absent[0]}; "
+                "write it with allel.vcf_to_hdf5, or give the VCF itself"
+            )
+        variants, has_ids = file["variants"], "samples" in file
+        num_samples = next(iter(calls.values())).shape[1]
+        samples = as_text(file["samples"][:]) if has_ids else range(num_samples)
+        yield Header((path,), sample_table(samples), has_ids)
+
+        def places(rows: slice) -> pl.DataFrame:
+            position = variants["POS"][rows].astype(np.int64)
+            end = np.maximum(position, variants["END"][rows]) if "END" in variants else position
+            ids = as_text(variants["ID"][rows]) if "ID" in variants else "."
+            chrom = as_text(variants["CHROM"][rows])
+            return pl.DataFrame({"chrom": chrom, "position": position, "end": end, "id": ids})
+
+        def alleles(rows: Indices) -> pl.DataFrame:
+            # FILTER_PASS is also False where the VCF has ".", so only named filters tell.
+            names = [name for name in variants if name.startswith("FILTER_")]
+            flags = [np.where(take_rows(variants[n], rows), n[len("FILTER_") :], "") for n in names]
+            ref, alt = (take_rows(variants[name], rows) for name in ("REF", "ALT"))
+            filters = joined(np.column_stack(flags), ";") if flags else "."
+            return pl.DataFrame({"ref": as_text(ref), "alt": joined(alt, ","), "filter": filters})
+
+        genotypes = calls.pop("GT", None)
+        info = {key: variants[key] for key in quality.KEYS if key in variants}
+        texts = {k: a.attrs.get("Description", "") for k, a in info.items() if a.dtype.kind in "fb"}
+        fields = quality.QualityFields.described(texts, bool(calls))
+        position = variants["POS"]
+        columns = Columns(len(samples), position, places, alleles, genotypes, calls, info, fields)
+        yield from array_batches(path, columns, job)

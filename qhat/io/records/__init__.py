@@ -1,0 +1,1 @@
+"""What the readers of VCF-like formats share: records with a REF, ALTs and calls."""

@@ -1,0 +1,22 @@
+"""Opening a file that may be compressed."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO, cast
+
+from xopen import xopen
+
+BUFFER_BYTES = 1 << 18
+
+
+@contextmanager
+def open_bytes(path: Path) -> Iterator[BinaryIO]:
+    # Given a name, xopen would believe its suffix rather than the content.
+    with (
+        path.open("rb") as named,
+        open(named.fileno(), "rb", closefd=False) as nameless,
+        xopen(nameless, "rb", threads=0) as file,
+    ):
+        yield io.BufferedReader(cast(Any, file), BUFFER_BYTES)
