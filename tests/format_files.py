@@ -87,7 +87,6 @@ def _bgen(path, variants, alleles, samples):
             chances = np.eye(len(bases) * (len(bases) + 1) // 2)[high * (high + 1) // 2 + low]
             chances[row[:, 0] < 0] = np.nan
             writer.add_variant("", name, chrom, position, list(bases), chances)
-    Path(f"{path}.bgi").unlink(missing_ok=True)
 
 
 def _padded(variants):

@@ -10,7 +10,7 @@ import numpy as np
 import pgenlib
 import pytest
 import zarr
-from bgen import BgenWriter
+from bgen import BgenReader, BgenWriter
 from format_files import by_allele, copies, read, sites_of, write_format
 from hypothesis import given
 from hypothesis import strategies as st
@@ -19,6 +19,7 @@ from xopen import xopen
 
 import qhat
 from qhat.io.records import targets
+from qhat.io.records.bgen_index import indexed_places
 from qhat.io.records.isolation import isolated
 from qhat.model.errors import InputError
 
@@ -210,6 +211,20 @@ def test_bgen_phase_ploidy_and_names(tmp_path):
     path.with_suffix(".sample").write_text("ID_1 ID_2 missing\n0 0 0\nf a 0\ng b 0\n")
     named = read(path)
     assert (named.samples.rows(), named.has_ids) == ([("f", "a"), ("g", "b")], True)
+
+
+def test_bgen_index_finds_ids_and_is_checked(tmp_path):
+    variants, alleles = cohort()
+    path = write_format(tmp_path / "x.bgen", variants, alleles)
+    sites = sites_of([("7", 1, "RS301", "G", "A"), ("1", 120, None, "G", "A")])
+    search = (path, targets.Targets(sites), 400, BgenReader(path).header.offset + 4)
+    assert indexed_places(*search) == [("chr1", 100), ("chr1", 120), ("chr2", 3110)]
+    expected = by_allele(read(path, sites=sites))
+    other = write_format(tmp_path / "y.bgen", *cohort(seed=1))
+    for content in (Path(f"{other}.bgi").read_bytes(), b"not an index"):
+        Path(f"{path}.bgi").write_bytes(content)
+        assert indexed_places(*search) is None
+        assert by_allele(read(path, sites=sites)) == expected
 
 
 @pytest.mark.parametrize(("people", "cause"), [("S1\nS0\n", "another order"), ("S0\n", "lists 1")])

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
+from qhat.io.records.bgen_index import indexed_places
 from qhat.io.records.copies import dosages_of_probabilities
 from qhat.io.records.isolation import complaints, damaged
 from qhat.io.records.source import read_records
@@ -44,19 +45,29 @@ def _stream(path: Path, job: Job) -> Stream:
     with BgenReader(path.absolute(), delay_parsing=True) as reader:
         header = _header(path, reader)
         yield header
-        variants = job.targets.among(_listed(path, reader))
+        listed = reader.header.nvariants
+        places = indexed_places(path, job.targets, listed, reader.header.offset + 4)
+        found = _all(path, reader) if places is None else _looked_up(path, reader, places)
+        variants = job.targets.among((v.chrom, v.pos, v.pos, _name(v), v) for v in found)
         while part := list(islice(variants, batch_records(len(header.samples)))):
             yield _batch(part)
     if cause := complaints():  # probabilities that add up to more than 1
         raise damaged(path, cause)
-    yield job.targets.listed
+    yield listed
 
 
-def _listed(path: Path, reader: Any) -> Iterator[tuple[str, int, int, str, Any]]:
+def _looked_up(path: Path, reader: Any, places: list[tuple[str, int]]) -> Iterator[Any]:
+    for chromosome, position in places:
+        for variant in reader.fetch(chromosome, position, position):
+            if variant.pos != position:
+                raise damaged(path, "its .bgi points to other variants")
+            yield variant
+
+
+def _all(path: Path, reader: Any) -> Iterator[Any]:
     count, end = 0, reader.header.offset + 4
     for count, variant in enumerate(reader, 1):  # noqa: B007
-        position = variant.pos
-        yield variant.chrom, position, position, _name(variant), variant
+        yield variant
     # Passing over a variant's genotypes does not show whether they are there.
     end = variant.next_variant_offset if count else end
     if count != reader.header.nvariants or end != path.stat().st_size:

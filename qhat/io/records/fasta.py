@@ -1,13 +1,11 @@
 """Single bases of a genome, in one pass over its FASTA file."""
 
-import zlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
-from isal import isal_zlib
 
-from qhat.io.records.isolation import damaged
+from qhat.io.records.isolation import isolated
 from qhat.io.records.unzip import open_bytes
 from qhat.io.request import loose_name
 from qhat.io.text import reading
@@ -19,19 +17,22 @@ PIECE_BYTES = 1 << 22
 
 def read_bases(path: Path, positions: Mapping[str, Indices]) -> dict[str, list[str]]:
     """The bases at each chromosome's sorted positions, and N beyond the end of a sequence."""
-    bases: dict[str, Bytes] = {}
-    try:
-        for name, offset, piece in _pieces(path):
-            if name in positions:
-                wanted = positions[name] - 1
-                found = bases.setdefault(name, np.full(len(wanted), ord("N"), np.uint8))
-                inside = slice(*np.searchsorted(wanted, [offset, offset + len(piece)]))
-                found[inside] = np.frombuffer(piece, np.uint8)[wanted[inside] - offset]
-    except (EOFError, zlib.error, isal_zlib.IsalError) as error:
-        raise damaged(path, error) from None
+    with isolated(path, _look_up, positions) as items:
+        (bases,) = items
     if absent := sorted(positions.keys() - bases.keys()):
         raise InputError(f"{path}: has no chromosome {absent[0]}; give --fasta the whole genome")
     return {name: list(map(chr, found.tobytes().upper())) for name, found in bases.items()}
+
+
+def _look_up(path: Path, positions: Mapping[str, Indices]) -> Iterator[dict[str, Bytes]]:
+    bases: dict[str, Bytes] = {}
+    for name, offset, piece in _pieces(path):
+        if name in positions:
+            wanted = positions[name] - 1
+            found = bases.setdefault(name, np.full(len(wanted), ord("N"), np.uint8))
+            inside = slice(*np.searchsorted(wanted, [offset, offset + len(piece)]))
+            found[inside] = np.frombuffer(piece, np.uint8)[wanted[inside] - offset]
+    yield bases
 
 
 def _pieces(path: Path) -> Iterator[tuple[str, int, bytes]]:
