@@ -1,9 +1,13 @@
 """A format's library finding a .bim's positions in a file and reading them, with no checks."""
 
+import os
 import sys
 from pathlib import Path
 
 import numpy as np
+
+# The other libraries decode a site's names and alleles unasked. The array stores can skip them.
+CALLS_ONLY = "CALLS_ONLY" in os.environ
 
 
 def vcf(path: Path, positions: set[int]) -> int:
@@ -37,7 +41,8 @@ def vcz(path: Path, positions: set[int]) -> int:
 
     group = zarr.open_group(path, mode="r")
     rows = np.flatnonzero(np.isin(group["variant_position"][:], list(positions)))
-    return len(group["call_genotype"].oindex[rows])
+    names = ("variant_contig", "variant_id", "variant_allele", "call_genotype")
+    return min(len(group[name].oindex[rows]) for name in names[-1 if CALLS_ONLY else 0 :])
 
 
 def allel(path: Path, positions: set[int]) -> int:
@@ -47,6 +52,8 @@ def allel(path: Path, positions: set[int]) -> int:
         wanted, calls = np.isin(file["variants/POS"][:], list(positions)), file["calldata/GT"]
         step = calls.chunks[0]
         parts = (slice(i, i + step) for i in range(0, len(wanted), step))
+        for name in () if CALLS_ONLY else ("CHROM", "ID", "REF", "ALT"):
+            file["variants"][name][wanted]
         return sum(len(calls[part][wanted[part]]) for part in parts)
 
 

@@ -65,6 +65,10 @@ def test_reads_all_or_only_the_panels_sites(tmp_path, suffix):
     assert found.pop((100, "G", "A"))  # the first record
     assert found == naive([variants[i] for i in rows], alleles[rows])
     assert part.num_listed == 400
+    same_build = read(path, sites=sites_of(placed))
+    assert same_build.variants["id"].unique(maintain_order=True).to_list()[1:] == [
+        name for _, _, name, _ in variants[7::31]
+    ]
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)

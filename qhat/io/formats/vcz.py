@@ -50,17 +50,20 @@ def _stream(path: Path, job: Job) -> Stream:
     samples, contigs = as_text(arrays["sample_id"][:]), as_text(arrays["contig_id"][:])
     yield Header((path,), sample_table(samples))
 
-    def places(rows: slice) -> pl.DataFrame:
+    ids = arrays.get("variant_id")
+
+    def places(rows: slice, with_ids: bool) -> pl.DataFrame:
         position = arrays["variant_position"][rows].astype(np.int64)
         length = arrays["variant_length"][rows] if "variant_length" in arrays else 1
-        ids = as_text(arrays["variant_id"][rows]) if "variant_id" in arrays else "."
         chrom = contigs.gather(arrays["variant_contig"][rows].astype(np.uint32))
         end = position + np.maximum(length, 1) - 1
-        return pl.DataFrame({"chrom": chrom, "position": position, "end": end, "id": ids})
+        table = pl.DataFrame({"chrom": chrom, "position": position, "end": end})
+        return table.with_columns(id=as_text(ids[rows])) if with_ids and ids is not None else table
 
     def alleles(rows: Indices) -> pl.DataFrame:
         found, filters = take_rows(arrays["variant_allele"], rows), "."
-        table = {"ref": as_text(found[:, 0]), "alt": joined(found[:, 1:], ",")}
+        names = "." if ids is None else as_text(take_rows(ids, rows))
+        table = {"id": names, "ref": as_text(found[:, 0]), "alt": joined(found[:, 1:], ",")}
         if not {"variant_filter", "filter_id"} <= arrays.keys():
             return pl.DataFrame({**table, "filter": filters})
         titles = np.array(as_text(arrays["filter_id"][:]).to_list())

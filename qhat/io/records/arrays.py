@@ -15,11 +15,14 @@ from qhat.io.records.copies import as_pairs, copies_of_alts, dosages_of_field
 from qhat.io.records.isolation import damaged
 from qhat.io.records.quality import QualityFields
 from qhat.io.records.stream import MISSING, RECORD, Batch, Job, batch_records, count_alts
+from qhat.io.records.targets import Targets
 from qhat.kernels.arrays import Indices
 
 TABLE_ROWS = 1 << 18
 HELD_VALUES = 1 << 26  # genotypes taken from one row of chunks at a time
 READ_BYTES = 1 << 24
+MIN_FOUND = 0.99
+AMPLE = 1000
 
 
 @dataclass(frozen=True)
@@ -28,8 +31,8 @@ class Columns:
 
     num_samples: int
     position: Any
-    places: Callable[[slice], pl.DataFrame]  # chrom, position, end and id
-    alleles: Callable[[Indices], pl.DataFrame]  # ref, alt and filter
+    places: Callable[[slice, bool], pl.DataFrame]  # chrom, position, end, and if asked for, id
+    alleles: Callable[[Indices], pl.DataFrame]  # id, ref, alt, filter, and maybe chrom
     genotypes: Any | None
     dosages: Mapping[str, Any]  # DS, HDS or GP
     info: Mapping[str, Any]  # the fields that bear on imputation quality
@@ -46,10 +49,9 @@ def array_batches(path: Path, columns: Columns, job: Job) -> Iterator[Batch | in
         raise damaged(path, "the genotypes do not fit the lists of variants and samples")
     if not listed:
         return
-    step = _whole_chunks(columns.position, TABLE_ROWS)
-    records = job.targets.within(columns.places(slice(i, i + step)) for i in range(0, listed, step))
+    records = _choose(columns, job.targets)
     indices = records["index"].to_numpy().astype(np.int64)
-    records = records.hstack(columns.alleles(indices)).select(list(RECORD))
+    records = records.with_columns(columns.alleles(indices)).select(list(RECORD))
     quality = _quality(columns, indices, records)
     first_rows = np.append(0, count_alts(records).cumsum())
     for start, stop in _spans(indices, _chunks(arrays[0])[0], num_samples):
@@ -66,6 +68,29 @@ def array_batches(path: Path, columns: Columns, job: Job) -> Iterator[Batch | in
             values = copies_of_alts(path, part, pairs, dosages)
             yield Batch(part, values, None if quality is None else quality[rows])
     yield listed
+
+
+def _choose(columns: Columns, targets: Targets) -> pl.DataFrame:
+    """Decoding every ID is slow, so that is done only if positions leave sites unfound."""
+    listed, step = columns.position.shape[0], _whole_chunks(columns.position, TABLE_ROWS)
+
+    def search(with_ids: bool) -> pl.DataFrame:
+        parts = (columns.places(slice(i, i + step), with_ids) for i in range(0, listed, step))
+        return Targets(targets.sites).within(parts)
+
+    records = search(False)
+    if targets.sites is None:
+        return records
+    found = bases = 0
+    expected = targets.sites.variants["position"].null_count()
+    for (name,), rows in records.partition_by("chrom", as_dict=True).items():
+        sites = targets.on(name or "")
+        found += int(np.isin(sites, rows["position"].to_numpy()).sum())
+        expected, bases = expected + len(sites), bases + int(sites.max(initial=0))
+    if found < AMPLE:  # too few to show that the other chromosomes are in other files
+        expected = len(targets.sites.variants)
+    # Where most bases have a record, positions are found on any build.
+    return records if found >= MIN_FOUND * expected and listed < bases / 2 else search(True)
 
 
 def take_rows(array: Any, rows: Indices, threads: int = 1) -> NDArray[Any]:

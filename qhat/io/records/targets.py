@@ -80,7 +80,7 @@ class Targets:
         self.listed = count
 
     def within(self, tables: Iterable[pl.DataFrame]) -> pl.DataFrame:
-        """The chosen rows of consecutive tables with `chrom`, `position`, `end` and `id`.
+        """The chosen rows of consecutive tables with `chrom`, `position`, `end` and maybe `id`.
 
         They gain `wanted`, and `index`: their place among all the rows.
         """
@@ -104,10 +104,11 @@ class Targets:
         if self.sites is None:
             return True
         label, ids = pl.col("id").str.to_lowercase(), self.ids.implode()
-        named = label.is_in(ids)
-        if table["id"].str.contains(";", literal=True).any():
-            named |= label.str.split(";").list.eval(pl.element().is_in(ids)).list.any()
-        flags = table.select(named.fill_null(False)).to_series().to_numpy(writable=True)
+        named, flags = label.is_in(ids), np.zeros(len(table), np.bool_)
+        if "id" in table.columns:
+            if table["id"].str.contains(";", literal=True).any():
+                named |= label.str.split(";").list.eval(pl.element().is_in(ids)).list.any()
+            flags |= table.select(named.fill_null(False)).to_series().to_numpy()
         spans = table.select("chrom", "position", "end").with_row_index()
         for (name,), rows in spans.partition_by("chrom", as_dict=True).items():
             sites = np.append(self.on(name or ""), 1 << 62)
