@@ -1,5 +1,6 @@
 """Counting a labelled reference's alleles into a panel."""
 
+import os
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -14,8 +15,12 @@ from qhat.engine.lookup import find_people
 from qhat.engine.reading import GenotypeOptions
 from qhat.engine.resources import Progress, Resources, plan_resources
 from qhat.engine.stored import save
+from qhat.io.genotypes import as_paths, open_file
 from qhat.io.outputs import check_outputs
+from qhat.io.own_labels import own_labels
 from qhat.io.people import PeopleTable, read_labels
+from qhat.io.recognise import text_format
+from qhat.io.request import Request
 from qhat.io.source import GenotypeSource, read_calls
 from qhat.io.text import PathLike
 from qhat.kernels import packed
@@ -32,7 +37,7 @@ VARIANTS_AT_ONCE = 32_768
 
 def panel(
     reference: Any,
-    labels: Any,
+    labels: Any = None,
     *,
     populations: Sequence[str] | None = None,
     label_column: str = "population",
@@ -47,9 +52,10 @@ def panel(
     """Count the alleles of each labelled population.
 
     Args:
-        reference: Genotypes: a PLINK path, a `Genotypes`, a data frame or an array.
+        reference: Genotypes: one path or several, a `Genotypes`, a data frame or an array.
         labels: Each reference person's population: a table's path, a data frame, a mapping
             from ID, or a sequence in the genotypes' order. People without one are not used.
+            The default is the population column of a grid or a table of genotypes.
         populations: Which labels to use, in which order. The default is all, sorted.
         label_column: The table's column that holds the labels.
         anonymous: Store no IDs. Members can then not be left out of their own estimates.
@@ -64,8 +70,10 @@ def panel(
     journal = Journal("panel", label_column=label_column, anonymous=anonymous, **reading.settings())
     outputs = [] if out is None else [Path(out)]
     check_outputs(outputs, force=force)  # before reading, which can take long
+    if labels is None and (paths := as_paths(reference)) and not any(map(text_format, paths)):
+        raise InputError(f"{paths[0]}: genotypes need --labels, each person's population")
     source = reading.open(reference, resources.threads, journal)
-    table = read_labels(labels, label_column, source.samples)
+    table = find_labels(labels, label_column, source)
     inputs = source.paths + table.paths
     check_outputs(outputs, force=force, inputs=inputs)
 
@@ -76,6 +84,12 @@ def panel(
     if not len(rows):
         raise InputError(f"{source.name}: no variant is left to count; lower --min-quality")
     variants = source.variants[rows].select(list(SCHEMA))
+    known = sorted(variants[name].count() for name in ("allele1", "allele2"))
+    if known[1] and not known[0]:
+        raise InputError(
+            f"{source.name}: names only one allele of each variant, and a panel needs both; give "
+            "the .bed, or write a .raw with plink --recode A include-alt"
+        )
     counts = _count_alleles(source, rows, list(groups.values()), resources, progress)
     members = pl.concat(
         source.samples[people].with_columns(population=pl.lit(name))
@@ -87,6 +101,16 @@ def panel(
     if out is not None:
         save(result, out, force=force)
     return result
+
+
+def find_labels(labels: Any, label_column: str, source: GenotypeSource) -> PeopleTable:
+    """The labels in any form that `panel` takes, which may be another file of genotypes."""
+    if labels is None:
+        return own_labels(source, label_column)
+    if isinstance(labels, str | os.PathLike) and text_format(path := Path(labels)):
+        is_source = len(source.paths) == 1 and path.samefile(source.paths[0])
+        return own_labels(source if is_source else open_file(path, Request()), label_column)
+    return read_labels(labels, label_column, source.samples)
 
 
 def _group_people(

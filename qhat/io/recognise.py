@@ -1,10 +1,10 @@
 """Which format a file of genotypes has, from its first bytes where they tell."""
 
-import zlib
+import re
 from pathlib import Path
 
-from qhat.io import hdf5
-from qhat.io.text import reading
+from qhat.io import archives, hdf5, layouts
+from qhat.io.frequencies import store
 from qhat.model.errors import InputError
 
 FILE_SETS = {
@@ -13,6 +13,12 @@ FILE_SETS = {
     "bgen": (".bgen",),
 }
 SNIFFED_BYTES = 1 << 16
+LONGEST_VCF_HEADER = 1 << 24
+FORMATS = (
+    "PLINK .bed and .pgen, VCF, BCF, BGEN, VCF Zarr, scikit-allel HDF5, its own HDF5 store and, as "
+    "UTF-8 text, 23andMe and AncestryDNA downloads, forensic grids, PLINK .raw, and tables with a "
+    "row per person and a column per SNP"
+)
 
 
 def genotype_format(path: Path) -> tuple[str, Path]:
@@ -28,20 +34,48 @@ def genotype_format(path: Path) -> tuple[str, Path]:
     if path.is_fifo():
         raise InputError(f"{path}: a pipe, which cannot be read twice; save it to a file")
     start = first_bytes(path)
-    if start.lstrip(b"\xef\xbb\xbf").startswith((b"##fileformat=VCF", b"BCF\x02")):
+    if module := _text_format(start, path):
+        return module, path
+    is_vcf = start.lstrip(b"\xef\xbb\xbf").startswith((b"##fileformat=VCF", b"BCF\x02"))
+    if not (is_vcf or start.startswith(b"\x89HDF")):
+        cause = "not a format of genotypes that qhat knows" if start else "the file is empty"
+        raise InputError(f"{path}: {cause}; it reads {FORMATS}")
+    if archives.packing(path) == archives.ZIP or (archives.packing(path) and not is_vcf):
+        raise InputError(f"{path}: this format cannot be read inside an archive; unpack it first")
+    if is_vcf:
         return "vcf", path
-    if start.startswith(b"\x89HDF"):
-        return ("store" if hdf5.kind_of(path) else "allel"), path
-    raise InputError(f"{path}: not a format that qhat reads; see docs/formats.md")
+    return ("store" if hdf5.kind_of(path) else "allel"), path
+
+
+def text_format(path: Path) -> str | None:
+    """The module that reads `path`, if it is a download, a grid or a table of genotypes."""
+    return _text_format(first_bytes(path), path) if path.is_file() else None
 
 
 def first_bytes(path: Path) -> bytes:
-    """The start of a file, from inside gzip if need be."""
-    with reading(path), path.open("rb") as file:
-        start = file.read(SNIFFED_BYTES)
-    if not start.startswith(b"\x1f\x8b"):
-        return start
+    """The start of a file, from inside gzip or zip if need be."""
+    return archives.read_start(path, SNIFFED_BYTES)
+
+
+def _text_format(start: bytes, path: Path) -> str | None:
+    text = start.decode("utf-8-sig", errors="replace")
+    if "\0" in text[:100] or text.startswith("##fileformat=VCF"):
+        return None
+    lines = re.split(r"\r\n?|\n", text)
+    if layouts.download_header(lines, path):
+        return "download"
+    if header := layouts.people_header(lines, path):
+        return "grid" if layouts.is_grid(header) else "table"
+    return None
+
+
+def holds_genotypes(path: Path) -> bool:
+    """Whether `path` has people's genotypes, as opposed to frequencies or anything else."""
     try:
-        return zlib.decompressobj(wbits=31).decompress(start, SNIFFED_BYTES)
-    except zlib.error:
-        raise InputError(f"{path}: a damaged gzip file; copy it again") from None
+        name, main = genotype_format(path)
+    except InputError:
+        return False
+    if name == "vcf":
+        # A sites VCF has no FORMAT column. Its header can be far longer than what is sniffed.
+        return b"\tINFO\tFORMAT" in archives.read_start(main, LONGEST_VCF_HEADER)
+    return name != "store" or hdf5.kind_of(main) != store.KIND
