@@ -14,6 +14,7 @@ from qhat.engine.journal import Journal
 from qhat.engine.lookup import find_people
 from qhat.engine.matching import match_variants
 from qhat.engine.members import Members, find_members
+from qhat.engine.orientation import check_orientation
 from qhat.engine.pairing import MatchBy, MatchRules
 from qhat.engine.reading import GenotypeOptions
 from qhat.engine.resources import Progress, check_choice, plan_resources
@@ -122,6 +123,7 @@ def estimate(
 
     places = linkage.places(reference.variants[matching.panel_rows], variants[matching.input_rows])
     cohort = MatchedCohort.from_matching(source, reference, matching)
+    check_orientation(reference, cohort, people, resources)
     if method == "corrected" and (blocks := linkage.plan_blocks(places)):
         cohort, estimator = cohort.take_markers(blocks.order), replace(estimator, blocks=blocks)
     left_out, unsure = find_members(reference, cohort, people, members, resources, journal)
