@@ -1,7 +1,7 @@
 """`qhat panel`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -12,7 +12,8 @@ from qhat.cli.screen import reporting
 
 def panel(
     reference: Annotated[
-        str, Argument(help="PLINK files (the .bed, or their prefix), or a table of frequencies.")
+        list[str],
+        Argument(help="Genotypes, or frequencies: a table, sites VCF, .frq.strat, .afreq or .P."),
     ],
     out: Annotated[str, Option("-o", "--out", metavar="PANEL.h5", help="The file to write.")],
     labels: Annotated[
@@ -30,7 +31,22 @@ def panel(
         bool, Option("--exact", help="Instead of --sizes: the frequencies have no noise.")
     ] = False,
     columns: frequency_options.Columns = None,
+    variants: Annotated[
+        str | None, Option(metavar="FILE", help="For a .P: the .bim, or genotypes, of its run.")
+    ] = None,
+    counted_allele: Annotated[
+        Literal["a1", "a2"] | None,
+        Option(
+            case_sensitive=False,
+            help="For a .P: a2 (ADMIXTURE) or a1 (fastmixture).  [default: from the evidence]",
+        ),
+    ] = None,
     trust_frequencies: frequency_options.Trust = False,
+    min_quality: options.MinQuality = 0.8,
+    hard_calls: options.HardCalls = False,
+    absent_is_reference: options.AbsentIsReference = False,
+    fasta: options.Fasta = None,
+    tmp_dir: options.TmpDir = None,
     threads: options.Threads = None,
     memory: options.Memory = None,
     force: options.Force = False,
@@ -42,10 +58,18 @@ def panel(
     Examples:
       qhat panel hapmap3 --labels labels.tsv --populations YRI,CEU,CHB -o panel.h5
       qhat panel af.tsv --populations afr,eur,iam --sizes 504,404,43 -o panel.h5
+      qhat panel reference.csv -o panel.h5
+      qhat panel hapmap3.3.P --variants hapmap3.bim --exact -o panel.h5
     """
-    if labels is None:
-        if Path(reference).suffix in (".bed", ".bim", ".fam") or Path(f"{reference}.bed").exists():
-            raise qhat.InputError(f"{reference}: genotypes need --labels, each person's population")
+    from qhat.io.recognise import genotype_format, holds_genotypes
+
+    reading = qhat.GenotypeOptions(min_quality, hard_calls, absent_is_reference, fasta, tmp_dir)
+    for_frequencies = sizes or exact or columns or variants or counted_allele
+    # A VCF with samples can have frequencies in its INFO too, which --populations then names.
+    has_people = holds_genotypes(Path(reference[0]))
+    if has_people and populations and labels is None:
+        has_people = genotype_format(Path(reference[0]))[0] != "vcf"
+    if labels is None and not has_people:
         with reporting(quiet):
             qhat.frequency_panel(
                 reference,
@@ -53,13 +77,21 @@ def panel(
                 sizes=sizes,
                 exact=exact,
                 columns=frequency_options.column_roles(columns),
+                variants=variants,
+                counted_allele=counted_allele,
                 trust_frequencies=trust_frequencies,
+                reading=reading,
                 out=out,
                 force=force,
+                threads=threads,
+                memory=memory,
             )
         return
-    if sizes or exact or columns:
-        raise qhat.InputError("--sizes, --exact and --columns are for frequencies; drop --labels")
+    if for_frequencies:
+        raise qhat.InputError(
+            "--sizes, --exact, --columns, --variants and --counted-allele are for frequencies, "
+            "and --labels is for genotypes; drop those that do not apply"
+        )
     with reporting(quiet, "variants") as progress:
         qhat.panel(
             reference,
@@ -67,6 +99,7 @@ def panel(
             populations=options.split_list(populations),
             label_column=label_column,
             anonymous=anonymous,
+            reading=reading,
             out=out,
             force=force,
             threads=threads,
