@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from qhat.engine.convert import convert as convert
     from qhat.engine.demo import demo as demo
     from qhat.engine.estimate import estimate as estimate
+    from qhat.engine.export import export as export
     from qhat.engine.frequencies.adjust import adjust as adjust
     from qhat.engine.frequencies.designs import FrequencySimulation as FrequencySimulation
     from qhat.engine.frequencies.designs import simulate_frequencies as simulate_frequencies
@@ -50,6 +51,7 @@ _HOMES = {
     "convert": "engine.convert",
     "demo": "engine.demo",
     "estimate": "engine.estimate",
+    "export": "engine.export",
     "frequency_panel": "engine.frequencies.panels",
     "fst": "engine.frequencies.similarity",
     "inspect": "engine.stored",

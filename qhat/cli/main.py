@@ -9,7 +9,18 @@ from typing import Annotated
 import typer
 
 import qhat
-from qhat.cli import adjust, convert, demo, estimate, inspect, local, panel, simulate, summix
+from qhat.cli import (
+    adjust,
+    convert,
+    demo,
+    estimate,
+    export,
+    inspect,
+    local,
+    panel,
+    simulate,
+    summix,
+)
 
 BAD_INPUT = 2
 
@@ -27,6 +38,7 @@ for command in (
     local.local,
     adjust.adjust,
     convert.convert,
+    export.export,
     inspect.inspect,
     simulate.simulate,
     demo.demo,
