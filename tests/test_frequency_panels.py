@@ -132,8 +132,9 @@ def test_a_lone_bim_needs_the_flag_and_a_wrong_one_is_caught(cli, refused):
 
 @pytest.mark.parametrize("of_second", [False, True])
 def test_a_lone_bim_whose_first_alleles_are_minor(cli, of_second):
-    p = np.where(CASE.p.mean(axis=1, keepdims=True) > 0.5, 1 - CASE.p, CASE.p)
-    write_run(1 - p if of_second else p, genotypes=False)
+    case = draw(markers=1000)
+    p = np.where(case.p.mean(axis=1, keepdims=True) > 0.5, 1 - case.p, case.p)
+    write_run(1 - p if of_second else p, case, genotypes=False)
     assert "no genotypes confirm" in cli(*P_PANEL).err
     assert_allclose(qhat.load("p.h5").frequencies, p, atol=1e-6)
 

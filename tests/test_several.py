@@ -91,6 +91,27 @@ def test_files_that_differ_in_sites_alleles_strand_and_build(tmp_path_factory, s
     assert_allclose(result.q, expected.q, atol=1e-4)
 
 
+def test_two_rsids_at_one_position_stay_apart():
+    files = [
+        save(f"S{i}", texts.download(CASE.dosages[i], VARIANTS) + "rs999\t1\t1000\tAG\n")
+        for i in range(3)
+    ]
+    assert_identical(qhat.estimate(files, PANEL), EXPECTED, slice(3))
+
+
+def test_positions_that_meet_by_chance_are_refused():
+    moved = VARIANTS.with_columns(pl.col("position") + 22 * 37, id=pl.lit("."))
+    write_plink("moved", CASE.dosages[4:], moved.with_columns(allele2=pl.lit("T")), IDS[4:])
+    with pytest.raises(qhat.InputError, match=r"moved\.bed: has other alleles than a\.bed"):
+        qhat.estimate([bed("a", slice(4)), "moved"], PANEL)
+
+
+@pytest.mark.usefixtures("_either_way")
+def test_a_chromosome_that_the_panel_lacks():
+    write_plink("y", CASE.dosages[:, :2], variants_of(152)[150:], IDS)
+    assert_identical(qhat.estimate(["y", bed("a")], PANEL), EXPECTED)
+
+
 def test_alleles_are_reconciled_without_a_panel():
     files = [
         save("a", "id,rs1,rs2,rs3,rs4\nx,AA,AG,AG,NN\n"),

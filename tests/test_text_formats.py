@@ -71,6 +71,26 @@ def test_a_person_is_named_after_the_file(name):
     assert list(genotypes_in(save(name, DOWNLOAD))) == ["J.Doe"]
 
 
+def test_a_download_that_went_through_a_spreadsheet():
+    rows = [line.split("\t") for line in DOWNLOAD.splitlines()[3:]]
+    text = "Notes;Genotype;Position;Chromosome;rsID\n" + "".join(
+        f";{call};{int(position):,};{chrom}.0;{name}\n" for name, chrom, position, call in rows
+    )
+    assert_identical(qhat.estimate(save("p", text), PANEL, match_by="position"), EXPECTED, slice(1))
+
+
+def test_columns_in_any_order():
+    text = "".join(",".join(line.split(",")[::-1]) + "\n" for line in TABLE.splitlines())
+    assert_identical(qhat.estimate(save("t", text), PANEL), EXPECTED)
+
+
+def test_a_label_table_with_columns_named_like_snps():
+    write_plink("ref", CASE.dosages)
+    rows = "".join(f"S{i},{name},yes,no\n" for i, name in enumerate(LABELS))
+    labels = save("labels.csv", "IID,population,wave_A,wave_C\n" + rows)
+    assert qhat.panel("ref", labels).populations == ("North", "South")
+
+
 def test_haploid_calls_indels_and_second_probes():
     rows = ["rs1 1 10 AG", "i7 1 10 --", "i8 1 20 CC", "rs2 1 30 DI", "rs3 2 5 A", "rs4 X 9 T"]
     text = "\n".join(row.replace(" ", "\t") for row in rows)

@@ -67,7 +67,7 @@ def panel(
     for_frequencies = sizes or exact or columns or variants or counted_allele
     # A VCF with samples can have frequencies in its INFO too, which --populations then names.
     has_people = holds_genotypes(Path(reference[0]))
-    if has_people and populations and labels is None:
+    if has_people and (populations or for_frequencies) and labels is None:
         has_people = genotype_format(Path(reference[0]))[0] != "vcf"
     if labels is None and not has_people:
         with reporting(quiet):

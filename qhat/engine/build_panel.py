@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -107,9 +108,13 @@ def find_labels(labels: Any, label_column: str, source: GenotypeSource) -> Peopl
     """The labels in any form that `panel` takes, which may be another file of genotypes."""
     if labels is None:
         return own_labels(source, label_column)
-    if isinstance(labels, str | os.PathLike) and text_format(path := Path(labels)):
-        is_source = len(source.paths) == 1 and path.samefile(source.paths[0])
-        return own_labels(source if is_source else open_file(path, Request()), label_column)
+    if isinstance(labels, str | os.PathLike) and (kind := text_format(path := Path(labels))):
+        if len(source.paths) == 1 and path.samefile(source.paths[0]):
+            return own_labels(source, label_column)
+        if kind == "table":
+            with suppress(InputError):  # a label table may have columns that look like SNPs
+                return read_labels(path, label_column, source.samples)
+        return own_labels(open_file(path, Request()), label_column)
     return read_labels(labels, label_column, source.samples)
 
 

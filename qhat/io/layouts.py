@@ -14,21 +14,37 @@ VARIANT_NAME = re.compile(r"(?:rs\d+|(?:chr)?(?:\d+|[XY]|MT?):\d+)(?:[_:]\S*)?",
 COUNTED_NAME = re.compile(r"(.+)_([ACGT]+|[DI*.]|\d|<\w+>)(?:\(/(\S+)\))?", re.I)
 LETTER_PAIR = re.compile(r"([ACGTDI])[/|:, ]?([ACGTDI])", re.I)
 DOWNLOAD_ROW = re.compile(r"(?:rs|i)\d+ \w{1,5} \d+ [ACGTDI0-] ?[ACGTDI0-]?", re.I)
-DOWNLOAD_HEADER = re.compile(
-    r"#? ?rs_?id chr\w* pos\w* (?:genotype|result|allele_?1 allele_?2)", re.I
-)
+DOWNLOAD_COLUMNS = {
+    "id": ("rsid",),
+    "chrom": ("chromosome", "chrom", "chr"),
+    "position": ("position", "pos"),
+    "first": ("genotype", "result", "allele1"),
+    "second": ("allele2",),
+}
 
 
 def download_header(lines: Sequence[str], path: Path) -> Header | None:
-    """The header of one person's download. Without one, the line above its first row."""
+    """The header of one person's download. Without one, the line above its first row.
+
+    Its names are the keys of DOWNLOAD_COLUMNS, and "" for any other column.
+    """
     for index, separator, cells in _readings(lines, path):
-        names = [cell for cell in cells if cell and cell != "#"]
-        if DOWNLOAD_HEADER.fullmatch(" ".join(names)):
-            return Header(index, separator, names)
-        if len(names) in (4, 5) and DOWNLOAD_ROW.fullmatch(" ".join(names)):
+        given = [cell for cell in cells if cell and cell != "#"]
+        if len(given) in (4, 5) and DOWNLOAD_ROW.fullmatch(" ".join(given)):
             # Five bare fields could as well be a list of variants with their two alleles.
-            is_vendors = re.search("23andme|ancestry", "".join(lines[:index]), re.I)
-            return Header(index - 1, separator, names) if len(names) == 4 or is_vendors else None
+            if len(given) == 4 or re.search("23andme|ancestry", "".join(lines[:index]), re.I):
+                return Header(index - 1, separator, list(DOWNLOAD_COLUMNS)[: len(given)])
+            return None
+        if not 4 <= len(given) <= 10 or find_column(given, ("sample", "sample_id", "IID")):
+            continue
+        ours = {find_column(given, names): key for key, names in DOWNLOAD_COLUMNS.items()}
+        names = [ours.get(cell, "") for cell in cells if cell != "#"]
+        # Beside further columns, two alleles describe a variant and not a person.
+        is_call = (
+            len(given) == 5 if "second" in names else find_column(given, ("genotype", "result"))
+        )
+        if is_call and {"id", "chrom", "position", "first"} <= set(names):
+            return Header(index, separator, names) if len(set(given)) == len(given) else None
     return None
 
 

@@ -74,6 +74,8 @@ def holds_genotypes(path: Path) -> bool:
     try:
         name, main = genotype_format(path)
     except InputError:
+        if path.is_file() and archives.packing(path) == archives.ZIP:
+            raise  # frequencies are never zipped, so this is the message that helps
         return False
     if name == "vcf":
         # A sites VCF has no FORMAT column. Its header can be far longer than what is sniffed.

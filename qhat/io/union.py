@@ -11,10 +11,12 @@ from qhat.model.variants import SCHEMA
 
 COMPLEMENT = {"A": "T", "C": "G", "G": "C", "T": "A"}
 ABSENT = -1
+MAX_CONFLICTS = 0.2  # of the sites that a file shares with earlier ones
 Keys = NDArray[np.uint64]
 
 _first, _second = pl.col("allele1"), pl.col("allele2")
 _is_complete = _first.is_not_null() & _second.is_not_null()
+_is_rs = pl.col("id").str.contains("^(?i:rs)")
 _is_half = _first.is_null() != _second.is_null()
 
 
@@ -34,48 +36,86 @@ class Union:
     def add(self, variants: pl.DataFrame, name: str) -> Keys:
         """Returns a key for each of the file's rows, to give to `locate`."""
         rows = _keyed(variants)
+        # Two rsIDs at one position are two sites, as they are when matching by ID.
+        named = rows.filter(
+            _is_rs, pl.col("place").is_not_null(), pl.col("name").is_first_distinct()
+        )
+        shared = named["place"].filter(named["place"].is_duplicated())
+        rows = rows.with_columns(
+            own=pl.when(_is_rs & pl.col("place").is_in(shared.implode())).then("name")
+        )
         if self._seen.is_empty():
-            self._first_name, rows = name, rows.with_columns(site=pl.coalesce("place", "name"))
+            self._first_name, rows = name, rows.with_columns(site=pl.lit(None, pl.UInt64))
         else:
             rows = self._find_sites(rows, name)
+        rows = rows.with_columns(site=pl.coalesce("site", "own", "place", "name")).drop("own")
         rows = rows.with_columns(key=pl.struct("site", "place", "name", _first, _second).hash())
-        new = rows.drop_nulls("site")
+        is_new = (
+            ~pl.col("key").is_in(self._seen["key"].implode()) if len(self._seen) else pl.lit(True)
+        )
+        rows = rows.with_columns(is_new=is_new)
+        new = rows.filter("is_new", pl.col("site").is_not_null()).unique("key", maintain_order=True)
+        new = new.with_columns(pair=pl.when(_is_complete).then(_either_strand()))
         if len(self._seen):
-            new = new.filter(~pl.col("key").is_in(self._seen["key"].implode()))
-        new = new.unique("key", maintain_order=True)
+            self._check_alleles(rows, new, name)
         self._seen = pl.concat([self._seen, new]) if len(self._seen) else new
         return rows["key"].to_numpy()
 
     def _find_sites(self, rows: pl.DataFrame, name: str) -> pl.DataFrame:
+        """Adds the `site` that earlier files have for each row, if any."""
         rows = _with_sites(rows, self._seen)
+        place, named_place = pl.col("place"), pl.col("named_place")
         # Other names, such as snp1, mean different sites in different files.
-        is_rs = pl.col("id").str.contains("^(?i:rs)")
-        moved = rows.filter(is_rs).select(pl.col("place") != pl.col("named_place")).to_series()
+        moved = rows.select((place != named_place).filter(_is_rs)).to_series()
         if moved.sum() > moved.count() / 2:
             self.other_builds.append(name)
             rows = rows.with_columns(pl.when(False).then(pl.col("position", "place", "placed")))
-        either_unplaced = pl.col("place").is_null() | pl.col("named_place").is_null()
-        known = pl.coalesce("placed", pl.when(either_unplaced).then("named"))
-        if not rows.select(known).to_series().count():
+        rows = rows.with_columns(
+            site=pl.coalesce(
+                pl.when(place == named_place).then("named"),
+                pl.when(pl.col("own").is_null()).then("placed"),
+                pl.when(place.is_null() | named_place.is_null()).then("named"),
+            )
+        )
+        if not rows["site"].count():
             raise InputError(
                 f"{name}: shares no variant with {self._first_name}, by position or by ID; do "
                 "their genome builds or chromosomes differ? Files of different people must cover "
                 "the same sites, and files of different chromosomes the same people"
             )
-        rows = rows.with_columns(site=pl.coalesce(known, "place", "name"))
         return rows.drop("placed", "named", "named_place")
+
+    def _check_alleles(self, rows: pl.DataFrame, new: pl.DataFrame, name: str) -> None:
+        """Positions on different genome builds meet by chance, and then mostly disagree."""
+        pairs = self._seen.select("site", "pair").drop_nulls()
+        agreeing = pl.concat(
+            [
+                rows.filter(_is_complete, ~pl.col("is_new"))["site"],
+                new.join(pairs, on=["site", "pair"], how="semi")["site"],
+            ]
+        )
+        met = new.filter(_is_complete).join(pairs, on="site", how="semi")["site"]
+        conflicts = met.filter(~met.is_in(agreeing.implode())).n_unique()
+        if conflicts > max(2, MAX_CONFLICTS * (conflicts + len(agreeing))):
+            raise InputError(
+                f"{name}: has other alleles than {self._first_name} at {conflicts:,} of the "
+                f"{conflicts + len(agreeing):,} sites that they share; give files on one genome "
+                "build, or with rsIDs, and with the alleles as letters"
+            )
 
     def finish(self, panel: pl.DataFrame | None = None) -> pl.DataFrame:
         """The variants. A `panel` names the other allele where the files have only homozygotes."""
-        seen = self._seen.with_row_index("order")
-        pairs = [seen.filter(_is_complete).select("site", _first, _second, "id")]
+        seen = self._seen
+        pairs = [seen.filter(_is_complete).select("site", _first, _second, "pair", "id")]
         halves = seen.filter(_is_half).select("site", letter=pl.coalesce(_first, _second))
         if panel is not None:
             theirs = _with_sites(_keyed(panel), seen).filter(_is_complete)
-            theirs = theirs.select(_first, _second, site=pl.coalesce("named", "placed"))
+            theirs = theirs.select(
+                _first, _second, pair=_either_strand(), site=pl.coalesce("named", "placed")
+            )
             pairs.append(theirs.join(halves, on="site", how="semi", maintain_order="left"))
         rows = pl.concat(pairs, how="diagonal")
-        rows = rows.filter(pl.struct("site", _either_strand()).is_first_distinct())
+        rows = rows.filter(pl.struct("site", "pair").is_first_distinct())
 
         # With no pair to go by, two kinds of homozygote are one. More cannot be paired.
         letters = halves.unique(maintain_order=True).group_by("site").agg("letter")
@@ -138,7 +178,7 @@ def _with_sites(rows: pl.DataFrame, seen: pl.DataFrame) -> pl.DataFrame:
 
 def _describe_sites(seen: pl.DataFrame) -> pl.DataFrame:
     """Each site's position and ID, from the first file that has one. An rsID is preferred."""
-    rs = pl.when(pl.col("id").str.contains("^(?i:rs)")).then("id")
+    rs = pl.when(_is_rs).then("id")
     sites = seen.with_columns(rs=rs).group_by("site", maintain_order=True)
     sites_first = sites.agg(pl.col("chrom", "position", "id", "cm", "rs").drop_nulls().first())
     return sites_first.with_columns(id=pl.coalesce("rs", "id"))
@@ -158,7 +198,7 @@ def _either_strand() -> pl.Expr:
 
     given, other = text(_first, _second), text(_flipped(_first), _flipped(_second))
     is_snp = ~other.str.contains("?", literal=True)
-    return pl.when(is_snp & (other < given)).then(other).otherwise(given).alias("pair")
+    return pl.when(is_snp & (other < given)).then(other).otherwise(given)
 
 
 def _link(seen: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:

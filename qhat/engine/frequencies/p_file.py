@@ -28,7 +28,7 @@ ALLELES = {
     "a2": "A2 (.bim column 6, or REF), as ADMIXTURE does",
 }
 FOREIGN_FIT_Z = -8.0  # far below anything that a fit to these very people gives
-LOPSIDED, LOPSIDED_ROWS = 0.8, 100
+LOPSIDED, LOPSIDED_ROWS = 0.7, 1000  # with as many, `estimate` would catch a wrong choice
 
 
 def read_with_variants(

@@ -8,6 +8,7 @@ import polars as pl
 
 from qhat.io import archives, layouts
 from qhat.io.frequencies.lines import parsing
+from qhat.io.frequencies.text_table import GROUPING
 from qhat.io.request import Request, loose_name
 from qhat.io.source import GenotypeSource
 from qhat.io.spool import Spool
@@ -16,7 +17,6 @@ from qhat.model.chromosomes import NOT_AUTOSOMES
 from qhat.model.errors import InputError
 from qhat.model.samples import sample_table
 
-FIELDS = ("id", "chrom", "position", "first", "second")
 AUTOSOMES = [str(number) for number in range(1, 23)]
 CHROMOSOMES = {*AUTOSOMES, *NOT_AUTOSOMES, ""}  # chromosome 0, for unplaced probes, has no name
 LETTERS, NO_CALL = "ACGTDI", "-0N"
@@ -57,7 +57,8 @@ def _fields(text: str, header: Header, path: Path) -> pl.DataFrame:
     if separator == " ":
         text = re.sub(r"(?m)^ ", "", re.sub(r"[ \t]+", " ", text))
     # A full first row, since polars takes the width from it.
-    names = [*FIELDS[: len(header.names)], "more"]
+    names = [*(name or str(i) for i, name in enumerate(header.names)), "more"]
+    needed = [name for name in header.names if name]
     with parsing(path):
         cells = pl.read_csv(
             f"{separator.join(names)}\n{text}".encode(),
@@ -68,19 +69,19 @@ def _fields(text: str, header: Header, path: Path) -> pl.DataFrame:
         )
     if separator != " " and " " in text:
         cells = cells.with_columns(pl.all().str.strip_chars().replace("", None))
-    letters = pl.col(names[3:-1])
-    is_note = pl.col("id").str.contains("^(#|(?i:rs_?id)$)").fill_null(False)
+    letters = [name for name in ("first", "second") if name in needed]
+    is_note = pl.col(names[0]).str.starts_with("#") | (pl.col("id").str.to_lowercase() == "rsid")
     return (
         cells.lazy()
         .with_row_index("line", offset=header.index + 2)
-        .filter(pl.any_horizontal(pl.col(names).is_not_null()), ~is_note)
+        .filter(pl.any_horizontal(pl.col(names).is_not_null()), ~is_note.fill_null(False))
         .select(
             "line",
             "id",
             "chrom",
             "position",
             call=pl.concat_str(letters).str.to_uppercase(),
-            misshapen=pl.any_horizontal(pl.col(names[:-1]).is_null(), pl.col("more").is_not_null()),
+            misshapen=pl.any_horizontal(pl.col(needed).is_null(), pl.col("more").is_not_null()),
         )
         .collect()
     )
@@ -100,7 +101,7 @@ def _check(rows: pl.DataFrame, path: Path) -> pl.DataFrame:
     if rows.is_empty():
         raise InputError(f"{path}: has a header but no genotypes; is the file cut?")
     refuse(pl.col("misshapen"), "not the fields ID, chromosome, position and genotype")
-    names = {name: loose_name(name) for name in rows["chrom"].unique()}
+    names = {name: loose_name(name.removesuffix(".0")) for name in rows["chrom"].unique()}
     strange = [given for given, name in names.items() if name not in CHROMOSOMES]
     refuse(pl.col("chrom").is_in(strange), "{chrom!r:.40} is no human chromosome")
     symbols = LETTERS + NO_CALL
@@ -108,6 +109,10 @@ def _check(rows: pl.DataFrame, path: Path) -> pl.DataFrame:
     refuse(~pl.col("call").is_in(calls), "{call!r:.40} is no genotype")
     number = pl.col("position").cast(pl.Float64, strict=False)  # R writes round ones as 1e+05
     rows = rows.with_columns(pl.col("chrom").replace(names), number=number)
+    if rows["position"].str.contains(r"[^0-9]").any():
+        ungrouped = pl.col("position").str.replace_all(GROUPING, "").cast(pl.Float64, strict=False)
+        is_grouped = pl.col("position").str.contains(rf"^\d{{1,3}}({GROUPING}\d\d\d)+$")
+        rows = rows.with_columns(number=pl.when(is_grouped).then(ungrouped).otherwise("number"))
     is_whole = (pl.col("number") % 1 == 0) & pl.col("number").is_between(0, 1e10)
     refuse(~is_whole.fill_null(False), "{position!r:.40} is no position")
 

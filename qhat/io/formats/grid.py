@@ -7,7 +7,8 @@ from pathlib import Path
 
 import polars as pl
 
-from qhat.io.layouts import GRID_SAMPLE, VARIANT_NAME
+from qhat.io.frequencies.text_table import GROUPING
+from qhat.io.layouts import GRID_SAMPLE, LETTER_PAIR, VARIANT_NAME
 from qhat.io.request import Request
 from qhat.io.sheet import Row, Sheet, open_sheet
 from qhat.io.source import GenotypeSource
@@ -46,11 +47,8 @@ def _read_reference(
         )
     notes = []
     for row in rows:
-        if any(row[1][:SAMPLE]) or (
-            len(row[1]) > SAMPLE + 1
-            and row[1][SAMPLE + 1].isalpha()
-            and len(row[1][SAMPLE + 1]) == 2
-        ):
+        cells = row[1]
+        if any(cells[:SAMPLE]) or any(map(LETTER_PAIR.fullmatch, cells[SAMPLE + 1 :])):
             rows = chain([row], rows)
             break
         notes.append(row)
@@ -85,7 +83,7 @@ def _places(notes: list[Row], snps: list[int], path: Path) -> pl.DataFrame | Non
             if len(cells) > snps[-1] and cells[SAMPLE].lower().startswith(start):
                 values = pl.Series([cells[index] for index in snps])
                 if name == "position":
-                    digits = values.str.replace_all(r"\.0$|[,.'\s]", "")
+                    digits = values.str.replace_all(rf"\.0$|{GROUPING}", "")
                     values = digits.str.to_integer(strict=False)
                     if (values.is_null() & (digits != "")).any():
                         raise InputError(f"{path}, line {line}: a position is not a whole number")

@@ -29,8 +29,8 @@ def read(path: Path, request: Request) -> GenotypeSource:
     for index, name in enumerate(names):
         if name.upper().endswith("_HET"):  # PLINK's dominance coding of the column before
             continue
-        if index >= len(RAW_START) if is_raw else _is_snp(sheet, index):
-            snps += [index] if name else []
+        if _is_snp(sheet, index, is_raw):
+            snps.append(index)
         elif others.setdefault(name, index) != index and name:
             raise InputError(f"{path}: two columns are named {name!r}; rename or remove one")
     if not snps:
@@ -49,11 +49,11 @@ def read(path: Path, request: Request) -> GenotypeSource:
     return sheet.genotypes(request, people, snps, described)
 
 
-def _is_snp(sheet: Sheet, index: int) -> bool:
+def _is_snp(sheet: Sheet, index: int, is_raw: bool) -> bool:
     name = sheet.names[index]
-    # In snp_1 the digit is part of the name, and not one of PLINK's numbered alleles.
+    # Outside a .raw, the digit of snp_1 is part of the name, and no numbered allele.
     stated = COUNTED_NAME.fullmatch(name)
-    if VARIANT_NAME.fullmatch(name) or (stated and stated[2].isalpha() and stated[2].isupper()):
+    if VARIANT_NAME.fullmatch(name) or (stated and (is_raw or stated[2].isupper())):
         return True
     if not sheet.holds_letters(index) or find_column([name], (*SAMPLE_NAMES, *USUAL_NAMES)):
         return False

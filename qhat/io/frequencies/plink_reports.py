@@ -128,8 +128,8 @@ def _from_strata(paths: Sequence[Path], files: Sequence[pl.DataFrame], skipped: 
     )
     if len(short := rows.filter(pl.col("found") < len(populations))):
         raise InputError(
-            f"{paths[short['file'][0]]}: {short['id'][0]} has rows for {short['found'][0]} of the "
-            f"{len(populations)} clusters; is the file cut?"
+            f"{paths[short['file'][0]]}: {short['id'][0]!r} has rows for {short['found'][0]} of "
+            f"the {len(populations)} clusters; is the file cut?"
         )
     rows = rows.sort("first", pl.col("population").cast(pl.Enum(populations)))
     frequencies, copies = (
