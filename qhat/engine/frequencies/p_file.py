@@ -52,7 +52,7 @@ def read_with_variants(
         )
     source: GenotypeSource | None = None
     if bim := _lone_bim(variants):
-        table, name, paths = read_bim(bim), str(bim), [bim]
+        table, name, paths = pl.concat(read_bim(bim)), str(bim), [bim]
     else:
         source = reading.open(variants, resources.threads, journal)
         table, name, paths = source.variants, source.name, list(source.paths)
