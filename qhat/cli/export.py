@@ -22,9 +22,7 @@ def export(
     labels: Annotated[
         str | None, Option(metavar="FILE", help="For pong: a table of IID and the group to draw.")
     ] = None,
-    label_column: Annotated[
-        str, Option(metavar="NAME", help="The column that holds the labels.")
-    ] = "population",
+    label_column: options.LabelColumn = "population",
     drop: Annotated[
         str | None,
         Option(metavar="NAME", help="For covar: the population to leave out.  [default: largest]"),

@@ -15,6 +15,7 @@ Populations = Annotated[
     str | None,
     Option(metavar="A,B,...", help="The populations to use, in this order.  [default: all]"),
 ]
+LabelColumn = Annotated[str, Option(metavar="NAME", help="The column that holds the labels.")]
 Genotypes = Annotated[
     list[str],
     Argument(help="PLINK, VCF, BCF, BGEN, ...: one file, or one per chromosome or person."),

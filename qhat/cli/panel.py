@@ -19,9 +19,7 @@ def panel(
     labels: Annotated[
         str | None, Option(metavar="FILE", help="For genotypes: a table of IID and population.")
     ] = None,
-    label_column: Annotated[
-        str, Option(metavar="NAME", help="The column that holds the labels.")
-    ] = "population",
+    label_column: options.LabelColumn = "population",
     populations: options.Populations = None,
     anonymous: Annotated[
         bool, Option("--anonymous", help="Store no IDs. Members are then not recognised.")
