@@ -9,7 +9,7 @@ from io import BufferedIOBase
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from qhat.io.frequencies.lines import check_bgzip_end
+from qhat.io.frequencies.lines import check_end_mark
 from qhat.io.text import reading
 from qhat.model.errors import InputError
 
@@ -36,7 +36,7 @@ def read_whole(path: Path) -> str:
     """The text, with every line end as a newline."""
     limit = -1
     if packing(path):
-        check_bgzip_end(path)
+        check_end_mark(path)
         limit = min(max(ALWAYS_ALLOWED, MAX_RATIO * path.stat().st_size), NEVER_ALLOWED)
     with _unpacking(path) as file:
         content = file.read(limit)
