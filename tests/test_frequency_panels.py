@@ -118,12 +118,19 @@ def test_the_counted_allele_is_right_or_refused(tmp_path_factory, seed, k, marke
         assert_allclose(found, case.p, atol=1e-6)
 
 
-def test_a_lone_bim_needs_the_flag_and_a_wrong_one_is_caught(cli, refused):
+def test_a_lone_bim_needs_a_telling_name_or_the_flag_and_a_wrong_one_is_caught(cli, refused):
     write_run(1 - CASE.p, genotypes=False)
     write_plink("cohort", CASE.dosages)
     command = ("estimate", "cohort", "--panel", "p.h5", "-o", "out", "--force")
-    assert "add --counted-allele" in refused(*P_PANEL)
-    assert cli(*P_PANEL, "--counted-allele", "a1").status == 0
+    assert_allclose(
+        qhat.frequency_panel("x.3.P", variants="x.bim", exact=True).frequencies, CASE.p, atol=1e-6
+    )
+    for name in ("x.P", "x.K3.s42.P"):
+        Path(name).write_bytes(Path("x.3.P").read_bytes())
+    assert "add --counted-allele" in refused("panel", "x.P", *P_PANEL[2:])
+    assert "as fastmixture does" in cli("panel", "x.K3.s42.P", *P_PANEL[2:]).err
+    assert "the panel looks inverted" in refused(*command)
+    assert cli(*P_PANEL, "--force", "--counted-allele", "a1").status == 0
     assert "the panel looks inverted" in refused(*command)
     for flags in [("a1", "--trust-frequencies"), ("a2",)]:
         assert cli(*P_PANEL, "--force", "--counted-allele", *flags).status == 0

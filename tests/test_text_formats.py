@@ -193,7 +193,7 @@ def cut_download():
         (lambda: "id,rs1_A,rs2_C\nx,0,3\n", "not a number of copies"),
         (lambda: "id,snp_1,snp_2\nx,0,1\n", "it reads PLINK"),
         (lambda: "a,b,rs1,rs2,rs3\nx,y,AA,AG,GG\n", "no column names the people"),
-        (lambda: TABLE.replace("S1", "Sé").encode("latin-1"), "line 3: not UTF-8"),
+        (lambda: TABLE.replace("S1", "Sé").encode("latin-1"), "not UTF-8 text, near"),
         (lambda: "Dear reader", "23andMe and AncestryDNA"),
     ],
 )

@@ -1,5 +1,6 @@
 """Pairing a .P with its variants, and finding which of their alleles it counts."""
 
+import re
 from pathlib import Path
 from typing import Any, Literal
 
@@ -64,8 +65,13 @@ def read_with_variants(
             f"{path}: --counted-allele is {counted}, but the genotypes of {name} show that it "
             f"counts {ALLELES[found]}; drop the option"
         )
-    usual = None if source else _ask_majority(frequencies)
-    allele = found or counted or usual
+    readings = {
+        "the genotypes show it": found,
+        "as stated": counted,
+        "A2 is usually the commoner": None if source else _ask_majority(frequencies),
+        "it has that program's kind of name": None if source else _ask_name(path),
+    }
+    basis, allele = next((item for item in readings.items() if item[1]), ("", None))
     if allele is None:
         lack = (
             f"the genotypes of {name} fit both alike"
@@ -76,13 +82,6 @@ def read_with_variants(
             f"{path}: cannot tell which allele it counts, since {lack}; add --counted-allele a2 "
             "if ADMIXTURE wrote it, or a1 if fastmixture did"
         )
-    basis = (
-        "the genotypes show it"
-        if found
-        else "as stated"
-        if counted
-        else "A2 is usually the commoner"
-    )
     journal.note(f"{path} counts {ALLELES[allele]}: {basis}")
     if not found:
         journal.warn(
@@ -149,3 +148,11 @@ def _ask_majority(frequencies: Floats) -> Counted | None:
     if len(frequencies) < LOPSIDED_ROWS or 1 - LOPSIDED < above < LOPSIDED:
         return None
     return "a2" if above > 0.5 else "a1"
+
+
+def _ask_name(path: Path) -> Counted | None:
+    """ADMIXTURE writes x.3.P, and fastmixture x.K3.s42.P."""
+    name = path.name.removesuffix(".gz")
+    if re.search(r"\.K\d+\.s\d+\.P$", name):
+        return "a1"
+    return "a2" if re.search(r"\.\d+\.P$", name) else None
