@@ -99,12 +99,14 @@ def test_a_site_split_between_batches(tmp_path):
     st.integers(1, 5),
 )
 def test_streams_and_tables_choose_the_same_records(records, positions, step):
+    records = [("3", 1, 0)] * 200 + records
     sites = sites_of([("chr1", p, f"v{p}", "A", "C") for p in positions])
     rows = [
-        (c, p, p + span, f"x;V{i}" if i % 2 else f"v{i}") for i, (c, p, span) in enumerate(records)
+        (c, p, p + span, f"x;V{i - 200}" if i % 2 else f"v{i - 200}")
+        for i, (c, p, span) in enumerate(records)
     ]
     hit = [
-        i in positions or (c == "1" and any(p <= site <= end for site in positions))
+        i - 200 in positions or (c == "1" and any(p <= site <= end for site in positions))
         for i, (c, p, end, _) in enumerate(rows)
     ]
     for order in (range(1, len(rows)), range(len(rows) - 1, 0, -1)):
@@ -114,7 +116,7 @@ def test_streams_and_tables_choose_the_same_records(records, positions, step):
     streamed = targets.Targets(sites).among((*row, i) for i, row in enumerate(rows))
     assert [i for wanted, i in streamed if wanted] == np.flatnonzero(hit).tolist()
     table = DataFrame(rows, ["chrom", "position", "end", "id"], orient="row")
-    chosen = targets.Targets(sites).within(table.iter_slices(step))
+    chosen = targets.Targets(sites).within([table[:200], *table[200:].iter_slices(step)])
     assert chosen.filter("wanted")["index"].to_list() == np.flatnonzero(hit).tolist()
 
 

@@ -47,9 +47,14 @@ class Targets:
         lists: dict[str, list[int]] = {}
         sites: list[int] = []
         chromosome, previous, upcoming, count, chosen = None, 0, 0, 0, False
-        is_early = False
+        is_early, clear = False, 0  # records that end before `clear` need no closer look
         passed: list[T] = []  # at this position, in case a later record there is wanted
         for count, (name, position, end, label, item) in enumerate(records, 1):
+            label = label.lower()
+            is_named = label in ids or (";" in label and not ids.isdisjoint(label.split(";")))
+            if previous < position <= end < clear and name == chromosome and not is_named:
+                previous, chosen, passed = position, False, [item]  # nearly every record
+                continue
             if position != previous or name != chromosome or position < 1:
                 if is_early:
                     yield from ((False, early) for early in passed)
@@ -62,14 +67,8 @@ class Targets:
                 if not previous < position <= upcoming:
                     upcoming = sites[bisect_right(sites, position - 1)]
                 previous, chosen, passed = position, False, []
-            label = label.lower()
-            if (
-                end >= upcoming
-                or label in ids
-                or chosen
-                or everything
-                or (";" in label and not ids.isdisjoint(label.split(";")))
-            ):
+            clear = 0 if is_early or everything else upcoming
+            if end >= upcoming or is_named or chosen or everything:
                 for sibling in (*passed, item):
                     yield True, sibling
                 chosen, passed = True, []
