@@ -185,6 +185,9 @@ def test_pgen_dosages_quality_and_compressed_pvar(tmp_path):
     assert source.variants["quality"].to_list() == [0.5, None, None]
     assert source.samples.rows() == [("f", "a"), ("f", "b"), ("g", "c")]
     assert copies(read(tmp_path / "x", hard_calls=True))[:2].tolist() == [[-1] * 3, [0, 1, 2]]
+    os.truncate(tmp_path / "x.pvar.zst", 60)
+    with pytest.raises(InputError, match=r"x\.pvar\.zst: cut"):
+        read(tmp_path / "x")
 
 
 def test_pgen_with_headerless_tables_and_with_wrong_ones(tmp_path):

@@ -1,15 +1,16 @@
 """PLINK 2 binary files, through pgenlib: .pgen, .pvar or .pvar.zst, and .psam."""
 
 import os
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from qhat.io.frequencies.lines import first_lines, parsing
+from qhat.io.frequencies.lines import parsing
 from qhat.io.records.isolation import damaged
 from qhat.io.records.quality import QualityFields
 from qhat.io.records.source import read_records
@@ -23,15 +24,16 @@ from qhat.io.records.stream import (
     batch_records,
     count_alts,
 )
+from qhat.io.records.unzip import open_bytes
 from qhat.io.request import Request
-from qhat.io.text import read_text
+from qhat.io.text import read_text, reading
 from qhat.model.errors import InputError
 from qhat.model.samples import NO_FAMILY, SCHEMA
 
 if TYPE_CHECKING:
     from qhat.io.source import GenotypeSource
 
-TABLE_ROWS = 1 << 19
+PIECE_BYTES = 1 << 22
 BIM_COLUMNS = {
     6: ["CHROM", "ID", "CM", "POS", "ALT", "REF"],
     5: ["CHROM", "ID", "POS", "ALT", "REF"],
@@ -51,13 +53,10 @@ def _stream(path: Path, job: Job) -> Stream:
         pvar = packed
     samples = _read_psam(psam)
     yield Header((path, pvar, psam), samples)
-    meta, columns, separator, skipped = _read_pvar_header(pvar)
-    quality = QualityFields.from_header(meta) if "INFO" in columns else None
-    num_alts: list[NDArray[np.uint8]] = []
-    tables = _pvar_tables(pvar, columns, separator, skipped, quality is not None, num_alts)
-    records, listed = job.targets.within(tables), job.targets.listed
-    if not listed:
-        raise damaged(pvar, "it lists no variants")
+    with reading(pvar), open_bytes(pvar) as file:
+        variants = _Pvar(pvar, file)
+        records, listed = job.targets.within(variants.tables()), job.targets.listed
+    num_alts, quality = variants.num_alts, variants.quality
     offsets = None
     if any(counts.max() > 1 for counts in num_alts):
         offsets = np.cumsum(
@@ -123,60 +122,52 @@ def _read_psam(path: Path) -> pl.DataFrame:
     return pl.DataFrame(people, SCHEMA, orient="row")
 
 
-def _read_pvar_header(path: Path) -> tuple[list[str], list[str], str | None, int]:
-    """The `##` lines, the columns, a tab if it alone separates them, and the lines to skip."""
-    count = 256
-    while len(lines := first_lines(path, count)) == count and lines[-1].startswith("#"):
-        count *= 4
-    meta = [line for line in lines if line.startswith("#")]
-    titles = next((line for line in meta if line.startswith("#CHROM")), None)
-    first = lines[len(meta)] if len(lines) > len(meta) else ""
-    columns = titles[1:].split() if titles else BIM_COLUMNS.get(len(first.split()), [])
-    if not set(NEEDED) <= set(columns):
-        raise InputError(f"{path}: needs a header line #CHROM POS ID REF ALT; is it cut?")
-    is_tabbed = first.count("\t") == len(columns) - 1
-    return meta, columns, "\t" if is_tabbed else None, len(meta)
+class _Pvar:
+    """A .pvar, read a piece at a time: polars' own scan runs far ahead, and fills memory."""
 
+    def __init__(self, path: Path, file: BinaryIO) -> None:
+        self.path, self.file = path, file
+        self.num_alts: list[NDArray[np.uint8]] = []  # of every variant, which pgenlib needs
+        self.meta: list[str] = []
+        while (line := file.readline().removeprefix(BOM_UTF8)).startswith(b"#"):
+            self.meta.append(line.decode("latin-1"))
+        self._first = line
+        titles = next((text for text in self.meta if text.startswith("#CHROM")), None)
+        self.columns = titles[1:].split() if titles else BIM_COLUMNS.get(len(line.split()), [])
+        if not line or not set(NEEDED) <= set(self.columns):
+            raise damaged(path, "it needs variants with a CHROM, POS, ID, REF and ALT")
+        self.quality = QualityFields.from_header(self.meta) if "INFO" in self.columns else None
 
-def _pvar_tables(
-    path: Path,
-    columns: list[str],
-    separator: str | None,
-    skipped: int,
-    with_info: bool,
-    num_alts: list[NDArray[np.uint8]],
-) -> Iterator[pl.DataFrame]:
-    """The variants, some at a time. `num_alts` gains their counts, which pgenlib needs."""
-    if separator:
-        rows = pl.scan_csv(
-            path.absolute(),
-            has_header=False,
-            separator=separator,
-            quote_char=None,
-            skip_lines=skipped,
-            schema=dict.fromkeys(columns, pl.String),
-            glob=False,
-        )
-    else:
-        fields = pl.col("line").str.extract_all(r"\S+").list
-        rows = pl.scan_lines(path.absolute(), glob=False).slice(skipped)
-        rows = rows.select(fields.get(i, null_on_oob=True).alias(c) for i, c in enumerate(columns))
-    position = pl.col("POS").cast(pl.Int64, strict=False)
-    rows = rows.filter(pl.col("CHROM").is_not_null()).select(
-        chrom="CHROM",
-        position=position,
-        end=position + pl.col("REF").str.len_bytes() - 1,
-        id="ID",
-        ref="REF",
-        alt="ALT",
-        filter="FILTER" if "FILTER" in columns else pl.lit(None, pl.String),
-        info=pl.col("INFO").fill_null("") if with_info else pl.lit(None, pl.String),
-    )
-    with parsing(path):
-        for table in rows.collect_batches(chunk_size=TABLE_ROWS):
+    def tables(self) -> Iterator[pl.DataFrame]:
+        position, absent = pl.col("POS").cast(pl.Int64, strict=False), pl.lit(None, pl.String)
+        start = self._first
+        while text := start + self.file.read(PIECE_BYTES) + self.file.readline():
+            with parsing(self.path):
+                start, rows = b"", self._fields(text).drop_nulls("CHROM")
+            table = rows.select(
+                chrom="CHROM",
+                position=position,
+                end=position + pl.col("REF").str.len_bytes() - 1,
+                id="ID",
+                ref="REF",
+                alt="ALT",
+                filter="FILTER" if "FILTER" in self.columns else absent,
+                info=pl.col("INFO").fill_null("") if self.quality else absent,
+            )
             if (wrong := table["end"].is_null() | table["alt"].is_null()).any():
-                line = skipped + sum(map(len, num_alts)) + wrong.arg_true()[0] + 1
-                raise damaged(f"{path}, line {line}", "no position, REF or ALT")
+                line = len(self.meta) + sum(map(len, self.num_alts)) + wrong.arg_true()[0] + 1
+                raise damaged(f"{self.path}, line {line}", "no position, REF or ALT")
             if len(table):
-                num_alts.append(count_alts(table).astype(np.uint8))
+                self.num_alts.append(count_alts(table).astype(np.uint8))
                 yield table
+
+    def _fields(self, text: bytes) -> pl.DataFrame:
+        if self._first.count(b"\t") == len(self.columns) - 1:
+            schema = dict.fromkeys(self.columns, pl.String)
+            return pl.read_csv(
+                text, has_header=False, separator="\t", quote_char=None, schema=schema
+            )
+        fields = pl.col("line").str.extract_all(r"\S+").list
+        return pl.read_lines(text).select(
+            fields.get(i, null_on_oob=True).alias(name) for i, name in enumerate(self.columns)
+        )

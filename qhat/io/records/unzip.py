@@ -8,6 +8,8 @@ from typing import Any, BinaryIO, cast
 
 from xopen import xopen
 
+from qhat.io.records.isolation import damaged
+
 BUFFER_BYTES = 1 << 18
 
 
@@ -19,4 +21,7 @@ def open_bytes(path: Path) -> Iterator[BinaryIO]:
         open(named.fileno(), "rb", closefd=False) as nameless,
         xopen(nameless, "rb", threads=0) as file,
     ):
-        yield io.BufferedReader(cast(Any, file), BUFFER_BYTES)
+        try:
+            yield io.BufferedReader(cast(Any, file), BUFFER_BYTES)
+        except EOFError as error:
+            raise damaged(path, error) from None
