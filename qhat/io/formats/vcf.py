@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from qhat.io.frequencies.lines import check_bgzip_end
+from qhat.io.frequencies.lines import check_end_mark
 from qhat.io.records.alleles import NO_ALT
 from qhat.io.records.copies import DOSAGE_FIELDS, as_pairs, copies_of_alts, dosages_of_field
 from qhat.io.records.isolation import complaints, damaged
@@ -48,7 +48,7 @@ def _stream(path: Path, job: Job) -> Stream:
     import cyvcf2
 
     cyvcf2.cyvcf2.set_htslib_log_level(LOG_ERRORS)
-    check_bgzip_end(path)
+    check_end_mark(path)
     with reading(path), path.open("rb") as file:
         is_compressed = file.read(2) == b"\x1f\x8b"
     with open_bytes(path) as file:

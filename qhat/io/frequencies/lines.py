@@ -29,7 +29,7 @@ def parsing(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: cannot be read ({cause}); is it cut or damaged?") from None
 
 
-def check_bgzip_end(path: Path) -> None:
+def check_end_mark(path: Path) -> None:
     """Refuse a bgzip file that was cut between two blocks."""
     with reading(path), path.open("rb") as file:
         start = file.read(len(BGZF_END))
@@ -42,7 +42,7 @@ def check_bgzip_end(path: Path) -> None:
 
 
 def first_lines(path: Path, count: int) -> list[str]:
-    check_bgzip_end(path)
+    check_end_mark(path)
     with parsing(path):
         lines = pl.read_lines(path.absolute(), n_rows=count, glob=False)["line"].to_list()
     return [line.removeprefix("\ufeff") for line in lines]
