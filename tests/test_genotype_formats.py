@@ -113,7 +113,7 @@ def test_streams_and_tables_choose_the_same_records(records, positions, step):
         for i in order:
             if rows[i][:2] == rows[i - 1][:2] and rows[i][1]:
                 hit[i] = hit[i - 1] = hit[i] or hit[i - 1]
-    streamed = targets.Targets(sites).among((*row, i) for i, row in enumerate(rows))
+    streamed = targets.Targets(sites).among(range(len(rows)), rows.__getitem__)
     assert [i for wanted, i in streamed if wanted] == np.flatnonzero(hit).tolist()
     table = DataFrame(rows, ["chrom", "position", "end", "id"], orient="row")
     chosen = targets.Targets(sites).within([table[:200], *table[200:].iter_slices(step)])

@@ -159,3 +159,14 @@ def test_a_code_for_unplaced_markers_does_not_make_x_an_autosome():
     variants = where(30, where(31, chrom="99"), chrom="23")
     result = run(variants, panel=cases.panel_of(CASE.counts, variants))
     assert_dropped(result, 30, "dropped: on X, Y or MT")
+
+
+def test_a_file_of_all_sites_on_another_build_does_not_match_by_position():
+    bases = np.random.default_rng(0).choice([*"ACGT"], M).tolist()
+    elsewhere = VARIANTS.with_columns(id=pl.lit("."), allele1=pl.lit("."), allele2=pl.Series(bases))
+    with pytest.raises(qhat.InputError, match=r"single allele.*different genome builds"):
+        run(elsewhere, np.zeros((3, M)))
+    moved = VARIANTS[:300].with_columns(position=pl.col("position") + 1)
+    both = np.hstack([np.zeros((3, M)), CASE.dosages[:, :300]])
+    result = run(pl.concat([elsewhere, moved]), both)
+    cases.assert_identical(result, run(VARIANTS[:300], CASE.dosages[:, :300]))

@@ -72,9 +72,10 @@ def match_variants(
     tried: dict[str, Matching] = {}
     for key in keys:
         tried[key] = pair_by(key, ours, theirs, with_alleles, rules)
-        if not any(tried[key].outcomes[outcome] for outcome in LOST_BY_KEY):
+        if not any(tried[key].outcomes[x] for x in LOST_BY_KEY) and not _met_by_chance(tried[key]):
             break
-    best = max(tried.values(), key=lambda m: (m.usable, -m.outcomes[Outcome.ABSENT]))
+    sound = [m for m in tried.values() if not _problem(m, num_listed, rules)] or tried.values()
+    best = max(sound, key=lambda m: (m.usable, -m.outcomes[Outcome.ABSENT]))
 
     if problem := _problem(best, num_listed, rules):
         others = (pair_by(key, ours, theirs, with_alleles, rules) for key in ("position", "id"))
@@ -101,6 +102,11 @@ def _problem(matching: Matching, num_input: int, rules: MatchRules) -> str | Non
             f"of {conflicts + matching.usable:,} variants matched to the panel by {key}, "
             f"{conflicts:,} have other alleles"
         )
+    if _met_by_chance(matching):
+        return (
+            f"of {matching.half_known:,} variants matched by position on a single allele, "
+            f"{matching.half_known_flipped:,} have an allele that the panel lacks"
+        )
     if _too_few_found(matching, num_input, rules) or not matching.usable:
         return (
             f"too little overlap with the panel: {matching.usable:,} usable variants by {key}, "
@@ -112,6 +118,12 @@ def _problem(matching: Matching, num_input: int, rules: MatchRules) -> str | Non
 def _alleles_conflict(matching: Matching) -> bool:
     conflicts = matching.outcomes[Outcome.DIFFERENT_ALLELES]
     return conflicts > max(2, MAX_ALLELE_CONFLICTS * (conflicts + matching.usable))
+
+
+def _met_by_chance(matching: Matching) -> bool:
+    """One allele always fits on some strand, so a file of all sites matches on any build."""
+    unproven = matching.by == "position" and matching.half_known > 0.9 * matching.usable
+    return unproven and matching.half_known_flipped > max(2, 0.25 * matching.half_known)
 
 
 def _too_few_found(matching: Matching, num_input: int, rules: MatchRules) -> bool:
@@ -131,7 +143,7 @@ def _likely_cause(
     examples = (
         f"the panel starts with {_first_variant(ours)}, the input with {_first_variant(theirs)}"
     )
-    if _alleles_conflict(matching):
+    if _alleles_conflict(matching) or _met_by_chance(matching):
         return (
             "the alleles are coded differently, or these are not the same variants, as on "
             f"different genome builds ({examples})"

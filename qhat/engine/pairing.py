@@ -54,6 +54,7 @@ class Matching:
     blank: Flags  # the input knows neither allele, so its values mean nothing
     outcomes: Counter[Outcome]
     half_known: int  # used variants of which the input knows one allele
+    half_known_flipped: int
 
     @property
     def usable(self) -> int:
@@ -119,6 +120,7 @@ def pair_by(
     by_row[row] = outcome
     by_row[row[fits]] = outcome[fits]
     counts = np.bincount(by_row, minlength=len(Outcome)).tolist()
+    half_known = outcome[used][unknown[used] == 1]
     return Matching(
         by=key,
         panel_rows=row[used],
@@ -126,7 +128,8 @@ def pair_by(
         swapped=np.isin(outcome[used], (Outcome.SWAPPED, Outcome.FLIPPED_AND_SWAPPED)),
         blank=outcome[used] == Outcome.NO_ALLELES,
         outcomes=Counter(dict(zip(Outcome, counts, strict=True))),
-        half_known=int((unknown[used] == 1).sum()),
+        half_known=len(half_known),
+        half_known_flipped=int((half_known >= Outcome.FLIPPED).sum()),
     )
 
 

@@ -48,7 +48,7 @@ def _stream(path: Path, job: Job) -> Stream:
         listed = reader.header.nvariants
         places = indexed_places(path, job.targets, listed, reader.header.offset + 4)
         found = _all(path, reader) if places is None else _looked_up(path, reader, places)
-        variants = job.targets.among((v.chrom, v.pos, v.pos, _name(v), v) for v in found)
+        variants = job.targets.among(found, lambda v: (v.chrom, v.pos, v.pos, _name(v)))
         while part := list(islice(variants, batch_records(len(header.samples)))):
             yield _batch(part)
     if cause := complaints():  # probabilities that add up to more than 1

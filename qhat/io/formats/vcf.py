@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import islice
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -58,7 +59,7 @@ def _stream(path: Path, job: Job) -> Stream:
             reader = cyvcf2.VCF(str(path.absolute()), threads=min(job.threads, 4))
             complaints()  # about declarations, which do not bear on the calls
             samples, meta = reader.samples, reader.raw_header.splitlines()
-            scanned = job.targets.among((r.CHROM, r.POS, r.end, r.ID or "", r) for r in reader)
+            scanned = job.targets.among(reader, attrgetter("CHROM", "POS", "end", "ID"))
         else:
             text = TextVcf(path, file, job, is_compressed)
             samples, meta = text.samples, [line.decode("latin-1") for line in text.meta]

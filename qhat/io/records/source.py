@@ -4,6 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from qhat.io.records.isolation import isolated
 from qhat.io.records.stream import Job, Stream
 from qhat.io.records.targets import Targets
@@ -19,9 +21,11 @@ def read_records(
 ) -> "GenotypeSource":
     # The reader's process imports this module too, and has no use for Numba.
     from qhat.io.records.spooling import spool_records
+    from qhat.kernels import packed
 
     with reading(path):
         path.stat()
     job = Job(Targets(request.sites), request.hard_calls, request.tmp_dir, request.threads)
     with isolated(path, reader, job) as items:
+        packed.pack(np.zeros((1, 1), np.int8))  # Numba loads while the other process starts
         return spool_records(path, items, request)

@@ -5,9 +5,9 @@ The first records of the file and of each chromosome are chosen too, though not 
 """
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -41,16 +41,20 @@ class Targets:
     def on(self, chromosome: str) -> Indices:
         return self.positions.get(loose_name(chromosome), np.empty(0, np.int64))
 
-    def among(self, records: Iterable[tuple[str, int, int, str, T]]) -> Iterator[tuple[bool, T]]:
-        """From each (chromosome, position, end, ID, item), the chosen (is it wanted, item)."""
+    def among(
+        self, records: Iterable[T], describe: Callable[[T], Sequence[Any]]
+    ) -> Iterator[tuple[bool, T]]:
+        """The chosen (is it wanted, record). `describe` gives chromosome, position, end and ID."""
         everything, ids = self.sites is None, frozenset(self.ids.to_list())
         lists: dict[str, list[int]] = {}
         sites: list[int] = []
         chromosome, previous, upcoming, count, chosen = None, 0, 0, 0, False
         is_early, clear = False, 0  # records that end before `clear` need no closer look
         passed: list[T] = []  # at this position, in case a later record there is wanted
-        for count, (name, position, end, label, item) in enumerate(records, 1):
-            label = label.lower()
+        for item in records:
+            count += 1
+            name, position, end, label = describe(item)
+            label = label.lower() if label else ""
             is_named = label in ids or (";" in label and not ids.isdisjoint(label.split(";")))
             if previous < position <= end < clear and name == chromosome and not is_named:
                 previous, chosen, passed = position, False, [item]  # nearly every record

@@ -9,6 +9,7 @@ import re
 import tempfile
 from collections.abc import Iterator
 from itertools import chain
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -60,7 +61,7 @@ class TextVcf:
     def records(self) -> Iterator[tuple[bool, Any]]:
         """Each chosen record, after whether it is wanted."""
         portion, size = [], 0
-        for wanted, (number, line) in self.job.targets.among(self._lines()):
+        for wanted, (_, number, line) in self.job.targets.among(self._lines(), itemgetter(0)):
             self._check_width(number, line)
             portion.append((wanted, number, line))
             size += len(line)
@@ -69,7 +70,7 @@ class TextVcf:
                 portion, size = [], 0
         yield from self._parse(portion)
 
-    def _lines(self) -> Iterator[tuple[str, int, int, str, tuple[int, bytes]]]:
+    def _lines(self) -> Iterator[tuple[tuple[str, int, int, str], int, bytes]]:
         number, line, last, chromosome = self.header_lines, b"\n", b"", ""
         has_checksum, above = self.is_compressed, b""
         for number, following in enumerate(self.file, self.header_lines + 1):
@@ -88,7 +89,7 @@ class TextVcf:
             end = position + len(ref) - 1
             if alt[:1] in b"<.":
                 end = max(end, _stated_end(rest))
-            yield chromosome, position, end, text, (number, line)
+            yield (chromosome, position, end, text), number, line
         if not line.endswith(b"\n") and not self._looks_whole(line, above):
             raise InputError(
                 f"{self.path}, line {number}: the file stops within this line, so it is probably "
