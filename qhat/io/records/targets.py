@@ -51,14 +51,18 @@ class Targets:
         chromosome, previous, upcoming, count, chosen = None, 0, 0, 0, False
         is_early, clear = False, 0  # records that end before `clear` need no closer look
         passed: list[T] = []  # at this position, in case a later record there is wanted
-        for item in records:
-            count += 1
+        skipped: T | None = None
+        for count, item in enumerate(records, 1):
             name, position, end, label = describe(item)
-            label = label.lower() if label else ""
-            is_named = label in ids or (";" in label and not ids.isdisjoint(label.split(";")))
+            is_named = label and (
+                label.lower() in ids
+                or (";" in label and not ids.isdisjoint(label.lower().split(";")))
+            )
             if previous < position <= end < clear and name == chromosome and not is_named:
-                previous, chosen, passed = position, False, [item]  # nearly every record
+                previous, skipped = position, item  # nearly every record
                 continue
+            if skipped is not None:
+                chosen, passed, skipped = False, [skipped], None
             if position != previous or name != chromosome or position < 1:
                 if is_early:
                     yield from ((False, early) for early in passed)
