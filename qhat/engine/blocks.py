@@ -124,12 +124,12 @@ def _split(
     for population in np.unique(left_out).tolist():
         places = np.flatnonzero(left_out == population)
         own = calls if len(places) == len(left_out) else packed.take_samples(calls, places, bits)
-        words = own.view(np.uint32)
+        words = packed.as_words(own, bits)
         for first in range(0, len(places), batch_size):
             some = places[first : first + batch_size]
             yield (
                 some,
-                Batch(words, first // WIDTH, len(some), *reference, population, bits),
+                Batch(words, first // WIDTH, len(some), *reference, population),
             )
 
 

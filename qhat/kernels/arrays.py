@@ -8,4 +8,4 @@ Singles = NDArray[np.float32]
 Indices = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 Bytes = NDArray[np.uint8]
-Words = NDArray[np.uint32]
+Words = NDArray[np.uint32 | np.uint8]  # see `lanes.decode`

@@ -15,8 +15,8 @@ import numpy as np
 
 from qhat.kernels.arrays import Floats, Indices, Singles, Words
 from qhat.kernels.jit import helper, inlined
-from qhat.kernels.lanes import WIDTH, aligned_zeros
-from qhat.kernels.packed import CALL_BITS, keep_only
+from qhat.kernels.lanes import aligned_zeros, words_per_tile
+from qhat.kernels.packed import keep_only
 
 CHUNK = 256  # rows summed in float32 before the sums move to float64
 BLOCK = 4  # columns of a table that are summed at once, in registers
@@ -40,14 +40,12 @@ class Batch(NamedTuple):
     counts: Singles  # (markers, K, 2): the reference's copies of each allele
     exact: bool  # the counts are frequencies, free of sampling noise
     left_out: int  # the population that these people belong to, or NOBODY
-    bits: int = CALL_BITS  # per genotype in `words`
 
 
 class Chunk(NamedTuple):
     """The staged rows. Contrasts are e_k = p_k − p_K: all that the tangent space needs."""
 
     calls: Words  # (CHUNK, words of the batch)
-    bits: int
     counts: Floats  # (CHUNK, K, 2)
     unseen: Indices  # (CHUNK,): the allele that no population has, or BOTH_SEEN
     difference: Floats  # (K,): scratch for one row's contrasts
@@ -62,11 +60,10 @@ def padded(num_columns: int) -> int:
     return -(-num_columns // BLOCK) * BLOCK
 
 
-def allocate_chunk(num_tiles: int, num_populations: int, bits: int) -> Chunk:
-    k = num_populations
+def allocate_chunk(batch: Batch, num_tiles: int) -> Chunk:
+    k, width = batch.counts.shape[1], num_tiles * words_per_tile(batch.words)
     return Chunk(
-        calls=np.empty((CHUNK, num_tiles * WIDTH * bits // 32), np.uint32),
-        bits=bits,
+        calls=np.empty((CHUNK, width), batch.words.dtype),
         counts=np.empty((CHUNK, k, 2)),
         unseen=np.empty(CHUNK, np.int64),
         difference=np.empty(k),
@@ -89,7 +86,7 @@ def stage(batch: Batch, markers: Indices, first_row: int, num_rows: int, chunk: 
         position, dosage = first_row + row, 0
         if batch.left_out != NOBODY:
             position, dosage = position // 3, position % 3
-        source = batch.words[markers[position], batch.first_tile * WIDTH * batch.bits // 32 :]
+        source = batch.words[markers[position], batch.first_tile * words_per_tile(batch.words) :]
         given, calls, counts = batch.counts[markers[position]], chunk.calls[row], chunk.counts[row]
         for i in range(len(calls)):
             calls[i] = source[i]
@@ -101,8 +98,7 @@ def stage(batch: Batch, markers: Indices, first_row: int, num_rows: int, chunk: 
             possible = first >= 0 and second >= 0 and first + second >= 2
             if possible:
                 counts[batch.left_out, 0], counts[batch.left_out, 1] = first, second
-            for i in range(len(calls)):
-                calls[i] = keep_only(calls[i], dosage if possible else -1, batch.bits)
+            keep_only(calls, dosage if possible else -1)
         first = second = 0.0
         for k in range(len(counts)):
             first += counts[k, 0]

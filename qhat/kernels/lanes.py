@@ -13,7 +13,14 @@ import numpy as np
 from llvmlite import binding, ir
 from numba import config, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import (
+    intrinsic,
+    lower_builtin,
+    models,
+    register_jitable,
+    register_model,
+    type_callable,
+)
 from numpy.typing import NDArray
 
 Lanes = Any  # exists only inside compiled code
@@ -161,45 +168,51 @@ def log_ratio(_: Any, top: Any, bottom: Any) -> Any:
     return _lanes(_lanes, _lanes), emit
 
 
+def _decode_calls(builder: Any, tile: Any) -> list[Any]:
+    owners = ir.Constant(_INTS, [lane // CALLS_PER_WORD for lane in range(WIDTH)])
+    spread = builder.shuffle_vector(tile, tile, owners)
+
+    def is_set(bit: int) -> Any:
+        masks = [1 << (2 * (lane % CALLS_PER_WORD) + bit) for lane in range(WIDTH)]
+        return builder.icmp_unsigned(
+            "!=", builder.and_(spread, ir.Constant(_INTS, masks)), _ints(0)
+        )
+
+    low, high = is_set(0), is_set(1)
+    first = builder.select(low, _floats(0), builder.select(high, _floats(1), _floats(2)))
+    second = builder.select(high, builder.select(low, _floats(2), _floats(1)), _floats(0))
+    return [first, second]
+
+
+def _decode_dosages(builder: Any, tile: Any) -> list[Any]:
+    steps = builder.zext(tile, _INTS)
+    called = builder.icmp_unsigned("!=", steps, _ints(MISSING_DOSAGE))
+    first = builder.fmul(builder.sitofp(steps, _FLOATS), _floats(1 / STEPS_PER_COPY))
+    return [builder.select(called, x, _floats(0)) for x in (first, builder.fsub(_floats(2), first))]
+
+
+@register_jitable(forceinline=True)  # type: ignore[untyped-decorator]
+def words_per_tile(words: Any) -> int:
+    return WIDTH if words.itemsize == 1 else WIDTH // CALLS_PER_WORD
+
+
 @_intrinsic
 def decode(_: Any, words: Any, index: Any) -> Any:
-    """Copies of each allele in the tile of packed calls that starts at `words.flat[index]`.
+    """Copies of each allele in the tile that starts at `words.flat[index]`; none where missing.
 
-    A missing call has no copies of either.
+    Packed calls come in uint32 words and dosages in bytes. Each gets its own compiled code, and
+    a hard call comes out exactly the same from both.
     """
+    bits = words.dtype.bitwidth
+    length, convert = (
+        (WIDTH, _decode_dosages) if bits == 8 else (WIDTH // CALLS_PER_WORD, _decode_calls)
+    )
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        tile_type = ir.VectorType(_INT, WIDTH // CALLS_PER_WORD)
-        tile = _load_vector(context, builder, signature, args, tile_type)
-        owners = ir.Constant(_INTS, [lane // CALLS_PER_WORD for lane in range(WIDTH)])
-        spread = builder.shuffle_vector(tile, tile, owners)
-
-        def is_set(bit: int) -> Any:
-            masks = [1 << (2 * (lane % CALLS_PER_WORD) + bit) for lane in range(WIDTH)]
-            masked = builder.and_(spread, ir.Constant(_INTS, masks))
-            return builder.icmp_unsigned("!=", masked, _ints(0))
-
-        low, high = is_set(0), is_set(1)
-        first = builder.select(low, _floats(0), builder.select(high, _floats(1), _floats(2)))
-        second = builder.select(high, builder.select(low, _floats(2), _floats(1)), _floats(0))
-        return context.make_tuple(builder, signature.return_type, [first, second])
-
-    return types.UniTuple(_lanes, 2)(words, types.intp), emit
-
-
-@_intrinsic
-def decode_dosages(_: Any, words: Any, index: Any) -> Any:
-    """As `decode`, for a tile of one-byte dosages. Hard calls come out exactly the same."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        tile = _load_vector(context, builder, signature, args, ir.VectorType(ir.IntType(8), WIDTH))
-        steps = builder.zext(tile, _INTS)
-        called = builder.icmp_unsigned("!=", steps, _ints(MISSING_DOSAGE))
-        first = builder.fmul(builder.sitofp(steps, _FLOATS), _floats(1 / STEPS_PER_COPY))
-        copies = [
-            builder.select(called, x, _floats(0)) for x in (first, builder.fsub(_floats(2), first))
-        ]
-        return context.make_tuple(builder, signature.return_type, copies)
+        tile = _load_vector(
+            context, builder, signature, args, ir.VectorType(ir.IntType(bits), length)
+        )
+        return context.make_tuple(builder, signature.return_type, convert(builder, tile))
 
     return types.UniTuple(_lanes, 2)(words, types.intp), emit
 

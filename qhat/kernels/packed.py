@@ -41,6 +41,10 @@ def allocate(
     return np.ndarray(shape, np.uint8, buffer=inside)
 
 
+def as_words(matrix: Bytes, bits: int) -> Words:
+    return matrix if bits == DOSAGE_BITS else matrix.view(np.uint32)
+
+
 def pack(calls: NDArray[np.int8]) -> Bytes:
     """Rows of hard calls from (markers, samples) copies of allele 1; negative is missing."""
     return _recode(np.ascontiguousarray(calls, np.int8).view(np.uint8), _CODE_OF_INT8)
@@ -182,22 +186,21 @@ def _swap_alleles(matrix: Bytes, rows: Indices, bits: int) -> None:
 
 
 @inlined
-def keep_only(word: int, copies: int, bits: int) -> int:
-    """`word` with everyone made missing whose nearest call is not `copies` of allele 1.
+def keep_only(words: Words, copies: int) -> None:
+    """Make everyone missing whose nearest call is not `copies` of allele 1.
 
     For any other number than 0, 1 or 2, that is everyone.
     """
-    if bits == DOSAGE_BITS:
-        missing = 0
-        for shift in range(0, 32, 8):
-            if ((word >> shift & 0xFF) + STEPS_PER_COPY // 2) // STEPS_PER_COPY != copies:
-                missing |= MISSING_DOSAGE << shift
-        return word | missing
-    if not 0 <= copies <= 2:
-        return LOW_BITS
-    difference = word ^ (CODE_OF_DOSAGE[copies] * LOW_BITS)
-    others = (difference | difference >> 1) & LOW_BITS
-    return word & ~(3 * others) | others
+    for i in range(len(words)):
+        if words.itemsize == 1:
+            if (words[i] + STEPS_PER_COPY // 2) // STEPS_PER_COPY != copies:
+                words[i] = MISSING_DOSAGE
+        elif 0 <= copies <= 2:
+            difference = words[i] ^ (CODE_OF_DOSAGE[copies] * LOW_BITS)
+            others = (difference | difference >> 1) & LOW_BITS
+            words[i] = words[i] & ~(3 * others) | others
+        else:
+            words[i] = LOW_BITS
 
 
 @inlined

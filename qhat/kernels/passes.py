@@ -24,18 +24,16 @@ from qhat.kernels.chunk import (
 )
 from qhat.kernels.jit import helper, inlined
 from qhat.kernels.lanes import (
-    WIDTH,
     Lanes,
     constant,
     decode,
-    decode_dosages,
     entry,
     fma,
     load,
     log_ratio,
     store,
+    words_per_tile,
 )
-from qhat.kernels.packed import CALL_BITS
 
 RUN = 32  # rows whose weights stay in the first-level cache
 WEIGHTS_PER_ROW = 6
@@ -75,9 +73,8 @@ class Run(NamedTuple):
 
 @inlined
 def _calls(run: Run, row: int) -> tuple[Lanes, Lanes]:
-    calls, bits = run.chunk.calls, run.chunk.bits
-    at = row * calls.shape[1] + run.tile * (WIDTH * bits // 32)
-    x, y = decode(calls, at) if bits == CALL_BITS else decode_dosages(calls, at)
+    calls = run.chunk.calls
+    x, y = decode(calls, row * calls.shape[1] + run.tile * words_per_tile(calls))
     return x, y
 
 

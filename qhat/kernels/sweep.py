@@ -72,7 +72,7 @@ class Sweeper:
         self.num_markers, self.num_populations, _ = batch.counts.shape
         k, num_tiles = self.num_populations, -(-batch.num_samples // WIDTH)
         self._layout = _lay_out(k)
-        self._chunk = allocate_chunk(num_tiles, k, batch.bits)
+        self._chunk = allocate_chunk(batch, num_tiles)
         self._q = aligned_zeros(num_tiles * 2 * k * WIDTH).reshape(num_tiles, -1)
         self._weights = aligned_zeros(WEIGHTS_PER_ROW * RUN * WIDTH)
         self._sums = aligned_zeros(self._layout.end * WIDTH)
