@@ -26,7 +26,7 @@ def test_the_walk_through(cli, data):
     Path(table).symlink_to(data / "summix" / table)
     log, text = run_commands(page, cli), (ROOT / page).read_text("utf-8")
     quoted = "".join(block for block in text.split("```")[1::2] if block.startswith("\n"))
-    assert len(lines := set(quoted.splitlines()) - {""}) == 5
+    assert len(lines := set(quoted.splitlines()) - {""}) == 6
     assert lines <= set(log.splitlines())
     amr = pl.read_csv("mix.tsv", separator="\t").row(1, named=True)
     for group in ("afr", "eas", "eur", "iam", "sas"):

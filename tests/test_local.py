@@ -204,6 +204,27 @@ def test_regions_are_estimated_and_tested_against_the_rest(tmp_path):
     assert_allclose(result.baseline[0], blocks.q[apart & (blocks.status == "ok")].mean(axis=0))
 
 
+def linked(seed):
+    """Each variant eight times over, so that errors for unlinked ones are 2.8 times too small."""
+    table = naive.draw(6000, seed=seed)[np.arange(48_000) // 8]
+    return table.with_columns(pos=pl.int_range(1, 48_001))
+
+
+def test_errors_allow_for_linkage():
+    results = [qhat.local(linked(seed), "y", "r*", sizes=200) for seed in range(10)]
+    z = np.concatenate([(result.q - [0.6, 0.3, 0.1]) / result.se for result in results])
+    assert_allclose(z.std(axis=0), 1, 0.15)
+    closed = qhat.local(linked(0), "y", "r*", sizes=200, se="closed")
+    assert any("variants are linked" in line for line in closed.provenance["log"])
+
+
+def test_short_regions_of_linked_variants_are_not_significant_by_chance():
+    starts = np.arange(1, 47_000, 2000)
+    options = {"sizes": 200, "scan": True, "regions": {"start": starts, "end": starts + 299}}
+    p = np.concatenate([qhat.local(linked(seed), "y", "r*", **options).p for seed in range(10)])
+    assert 0.02 < np.nanmean(p < 0.05) < 0.08
+
+
 def test_settings_may_be_numpy_numbers_or_round_floats(tmp_path):
     options = {"algorithm": "windows", "max_size": 3e2, "seed": np.int64(2), "out": tmp_path / "o"}
     assert qhat.local(naive.draw(), "y", "r*", **options).variants[0] == 300

@@ -95,12 +95,22 @@ def sum_blocks(
 
 @kernel
 def sum_scores(
-    data: Frequencies, starts: Indices, stops: Indices, q: Floats, out: Floats, tile: Floats
+    data: Frequencies,
+    starts: Indices,
+    stops: Indices,
+    q: Floats,
+    out: Floats,
+    runs: Floats,
+    tile: Floats,
 ) -> None:
-    """The sandwich's filling for each block: Σ u·uᵀ over its variants' gradients u at `q`."""
+    """The sandwich's filling for each block: Σ u·uᵀ over its variants' gradients u at `q`.
+
+    The zeroed `runs` (blocks, runs, K) receives Σ u over equal runs of neighbours.
+    """
     for block in range(len(starts)):
         for i in range(starts[block], stops[block]):
             y, row = data.observed[i], (i - starts[block]) % TILE
+            run = (i - starts[block]) * runs.shape[1] // (stops[block] - starts[block])
             excess = 0.0
             for k in range(q.shape[1]):
                 excess += q[block, k] * (data.reference[i, k] - y)
@@ -108,6 +118,7 @@ def sum_scores(
                 tile[row, k] = excess * (data.reference[i, k] - y) - q[block, k] * _noise(
                     data, i, k
                 )
+                runs[block, run, k] += tile[row, k]
             if row == TILE - 1:
                 _add_tile(tile, out[block])
         _finish(tile, stops[block] - starts[block], out[block])

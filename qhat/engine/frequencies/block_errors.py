@@ -14,6 +14,9 @@ ErrorForm = Literal["sandwich", "closed", "simulated"]
 
 NEAR_BOUND = 3.0  # standard errors, within which the bound at 0 narrows the estimate's spread
 VALUES_AT_ONCE = 1 << 20
+LEAST_SE = 1e-9  # on noiseless data, keeps rounding error from looking like linkage
+RUNS = 10  # of neighbours in a block, between which linkage is taken to have faded
+UNLINKED_MEDIAN, UNLINKED_SPREAD = 0.927, 0.57  # of the median of n draws of χ²₉/9: its SD × √n
 
 
 @dataclass(frozen=True)
@@ -26,12 +29,14 @@ class BlockEstimator:
     def solve(
         self, data: Frequencies, starts: Indices, stops: Indices, ends: Indices
     ) -> dict[str, Any]:
-        """The blocks' rows of the arrays in `LocalAncestry`. `ends` seed their random numbers."""
+        """The blocks' rows of the arrays in `LocalAncestry`, and `excess` for `linkage_factors`.
+
+        `ends` seed their random numbers.
+        """
         sums = ls.sum_blocks(data, starts, stops)
         fit = ls.fit(sums, self.corrected)
-        if self.form == "sandwich":
-            se = self._sandwich(data, starts, stops, fit)
-        else:
+        se, excess = self._sandwich(data, starts, stops, fit)
+        if self.form != "sandwich":
             se = np.full_like(fit.q, np.nan)
             for b in np.flatnonzero(np.isfinite(fit.inverse[:, 0, 0] + fit.q[:, 0])):
                 rows = slice(starts[b], stops[b])
@@ -46,16 +51,23 @@ class BlockEstimator:
         status = ls.judge(variants, gof, se)
         # A lone group's share is 1 by decree, not by measurement.
         se[(status == "too_few_markers") | (se.shape[1] == 1)] = np.nan
-        return {"variants": variants, "gof": gof, "status": status, "q": fit.q, "se": se}
+        shares = {"q": fit.q, "se": se, "excess": excess}
+        return {"variants": variants, "gof": gof, "status": status} | shares
 
-    def _sandwich(self, data: Frequencies, starts: Indices, stops: Indices, fit: ls.Fit) -> Floats:
-        """From the residuals, so it holds the noise of the observed group and the references."""
+    def _sandwich(
+        self, data: Frequencies, starts: Indices, stops: Indices, fit: ls.Fit
+    ) -> tuple[Floats, Floats]:
+        """From the residuals, so it holds the noise of the observed group and the references.
+
+        Also the variance from runs of neighbours, as a multiple of this one from single variants.
+        """
         k = fit.q.shape[1]
         if not self.corrected:
             data = data._replace(copies=np.full((1, k), np.inf))
-        filling = np.zeros_like(fit.matrix)
-        squares.sum_scores(data, starts, stops, fit.q, filling, np.zeros((squares.TILE, k)))
-        return _errors(fit.inverse, filling)
+        filling, runs = np.zeros_like(fit.matrix), np.zeros((len(starts), RUNS, k))
+        squares.sum_scores(data, starts, stops, fit.q, filling, runs, np.zeros((squares.TILE, k)))
+        se = _errors(fit.inverse, filling)
+        return se, RUNS * (runs @ fit.inverse).var(axis=1, ddof=1) / np.maximum(se, LEAST_SE) ** 2
 
     def _closed(self, block: Frequencies, fit: ls.Fit, rng: np.random.Generator) -> Floats:
         """What `_simulated` tends to, by the delta method."""
@@ -89,6 +101,18 @@ class BlockEstimator:
             )
             fits.append(ls.minimise(difference.mT @ difference - self.corrected * np.diag(noise)))
         return np.asarray(np.concatenate(fits).std(axis=0, ddof=1))
+
+
+def linkage_factors(excess: Floats) -> Floats | None:
+    """By how much linkage widens each reference's errors, or None if the blocks show none.
+
+    One block tells little. The median also ignores the few in which the mix changes.
+    """
+    if not len(excess):
+        return None
+    ratios = np.median(excess, axis=0) / UNLINKED_MEDIAN
+    is_linked = ratios.mean() > 1.2 + 4 * UNLINKED_SPREAD / np.sqrt(len(excess))
+    return np.sqrt(np.maximum(ratios, 1)) if is_linked else None
 
 
 def _errors(inverse: Floats, filling: Floats) -> Floats:

@@ -11,7 +11,12 @@ import numpy as np
 import polars as pl
 
 from qhat.engine.frequencies import least_squares, mixing, settings
-from qhat.engine.frequencies.block_errors import VALUES_AT_ONCE, BlockEstimator, ErrorForm
+from qhat.engine.frequencies.block_errors import (
+    VALUES_AT_ONCE,
+    BlockEstimator,
+    ErrorForm,
+    linkage_factors,
+)
 from qhat.engine.frequencies.cutting import Algorithm, Cutter, Regions, Unit, make_rule, walk
 from qhat.engine.frequencies.dataset import Dataset, Loader, Piece
 from qhat.engine.frequencies.genome_order import UNKNOWN, chromosome_key
@@ -34,6 +39,7 @@ from qhat.model.panel import Panel
 Table = dict[str, Any]  # arrays with a row per block
 
 SMALL_SHARE = 0.02
+SHORT = 0.8  # of the usual block's variants
 
 
 def local(
@@ -86,8 +92,9 @@ def local(
             and `end`, or a BED file. A scan tests them against the blocks elsewhere.
         scan: Test whether each block's shares differ from the other blocks'.
         test: "calibrated" holds its error rate. "paper" is the R package's Wald test.
-        se: "sandwich" comes from the residuals. "simulated" redraws the references, and "closed"
-            approximates that. The default is "sandwich", or "closed" for the paper's test.
+        se: "sandwich" comes from the residuals, and is widened if they show linkage. "simulated"
+            redraws the references, and "closed" approximates that. The default is "sandwich", or
+            "closed" for the paper's test.
         replicates, seed: Of the simulations behind those errors.
         alpha: The scan's family-wise error rate.
         tests_per_block: For the Bonferroni correction. The default is K − 1.
@@ -143,19 +150,26 @@ def local(
 
     solver = BlockEstimator(corrected, form, replicates, seed)
     solve = partial(_solve, dataset, kept, solver, progress)
-    if intervals is None:
-        blocks = background = solve(dict.fromkeys(dataset.chromosomes, rule))
-    else:
+    blocks = background = solve(dict.fromkeys(dataset.chromosomes, rule))
+    factors = linkage_factors(background["excess"][np.isin(background["status"], ESTIMATED)])
+    if intervals is not None:
         blocks = solve(_region_cutters(intervals, dataset))
-        background = solve(dict.fromkeys(dataset.chromosomes, rule)) if scan else blocks
+    del blocks["excess"]
+    se_shown = blocks["se"]
+    if factors is not None and form == "sandwich":
+        se_shown = se_shown * factors
+        blocks["status"] = least_squares.judge(blocks["variants"], blocks["gof"], se_shown)
+        journal.note(f"Linkage widens the standard errors up to {factors.max():.1f} times")
+    elif factors is not None:
+        journal.warn(f"these variants are linked, which the {form} standard errors ignore")
     noun = "blocks" if intervals is None else "regions"
     journal.note(f"{len(blocks['q']):,} {noun}: {describe_statuses(blocks['status'])}")
     if scan:
-        blocks |= _scan(blocks, background, test, ignore_fit)
+        blocks |= _scan(blocks, background, test, ignore_fit, is_linked=factors is not None)
         blocks |= _call(blocks, alpha, tests_per_block or int(kept.sum()) - 1, ignore_fit, journal)
         if test == "paper":
             journal.warn("the paper's test finds too much where ancestry varies between blocks")
-    journal.note("The blocks' standard errors assume unlinked variants")
+    blocks["se"] = se_shown
 
     for name in ("q", "se", "baseline", "sd", "t", "p"):
         if name in blocks:
@@ -288,7 +302,7 @@ def _is_tested(blocks: Table, ignore_fit: bool) -> Flags:
     return np.isin(blocks["status"], ESTIMATED if ignore_fit else ["ok"])
 
 
-def _scan(blocks: Table, background: Table, test: Test, ignore_fit: bool) -> Table:
+def _scan(blocks: Table, background: Table, test: Test, ignore_fit: bool, is_linked: bool) -> Table:
     """Compare each block with the background's other blocks, or each region with those apart."""
     usable = _is_tested(background, ignore_fit)
     base = {name: background[name][usable] for name in ("chrom", "start", "end", "q")}
@@ -307,6 +321,11 @@ def _scan(blocks: Table, background: Table, test: Test, ignore_fit: bool) -> Tab
     if test == "calibrated":
         parts = [(slice(None), slice(0, None), np.concatenate([part[2] for part in parts]))]
     se = np.where(np.isin(blocks["status"], ESTIMATED)[:, None], blocks["se"], np.nan)
+    if is_linked and test == "calibrated" and usable.sum() > 1:
+        # The others' SD allows for linkage, but only in a block as long as they are.
+        length = np.maximum(blocks["variants"], 1) / np.median(background["variants"][usable])
+        stretch = np.where(length < SHORT, length**-0.5, 0)
+        se = np.maximum(se, np.outer(stretch, base["q"].std(axis=0, ddof=1)))
     tables = [
         compare(
             test,
