@@ -97,6 +97,15 @@ def test_a_store_sorts_what_is_out_of_order(tmp_path, monkeypatch):
     assert rows.drop("adjusted_af").equals(TABLE)
 
 
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("separator", "\t,;|")
+def test_an_empty_last_field_is_no_lost_field(separator, line_end, tmp_path):
+    notes = pl.Series(["two\n\nbreaks" if separator != "\t" else "x", *[None] * 1199])
+    text = TABLE.with_columns(note=notes).write_csv(separator=separator) + "\n# the end\n"
+    (tmp_path / "t").write_text(text, newline=line_end)
+    assert_same(estimate(tmp_path / "t"))
+
+
 @pytest.mark.parametrize("gap", ["", "NA", "#NA", ".", "nan", " NULL "])
 def test_gaps_are_dropped_and_counted(gap, tmp_path):
     (tmp_path / "t").write_text(with_line(9, f"1\t5\trs\tA\tG\t0.5\t{gap}\t0.5\t0.5"))
@@ -115,6 +124,9 @@ def test_gaps_are_dropped_and_counted(gap, tmp_path):
         (with_line(700, "2\t5.5\trs\tA\tG\t0.5\t0.5\t0.5\t0.1"), "line 700: the position"),
         (with_line(700, "2\t5\trs\tA\tG\t0\t0.5\t0.5\t0.5\t0.1"), "line 700: not the 9 fields"),
         (with_line(700, "2 5 rs A G 0.5 0.5 0.1").replace("\t", " "), "line 700: not the 9 fields"),
+        (with_line(700, "2\t5\trs\tA\tG\t0.5\t0.5\t0.1"), "line 700: not the 9 fields"),
+        (with_line(9, '2,5,"a,b",A,G,0.5,0.5,0.1').replace("\t", ","), "line 9: not the 9 fields"),
+        (TEXT[:-20], "line 1201: not the 9 fields"),
         (TEXT.replace("r2", "r1", 1), "two columns are named 'r1'"),
         (TEXT.replace("r2", "other", 1), "no column 'r2'; choose from chrom, pos"),
         ("\n".join(LINES), "no header"),

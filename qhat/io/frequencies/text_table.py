@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from qhat.io.frequencies.source import MISSING, ROW, with_numbers
 from qhat.io.text import read_text
 from qhat.model.errors import InputError
 
-MISSHAPEN = "__misshapen__"
+MISSHAPEN, OPEN_ENDED = "__misshapen__", "__open_ended__"
 DECIMAL_COMMA = re.compile(r"\d+,\d+(?:[eE]-?\d+)?")
 QUOTED_CELL = re.compile(r'(^|\t)"[^"]*"(\t|$)')
 GROUPING = r"[,.'\s]"
@@ -63,7 +64,9 @@ class TextTable:
     def batches(self, columns: Sequence[str], numbers: Collection[str]) -> Iterator[pl.DataFrame]:
         first, last = self.columns[0], self.columns[-1]
         wanted = list(dict.fromkeys([*columns, first, last]))
-        cells = self._scan().select(pl.selectors.by_name(wanted), MISSHAPEN).with_row_index(ROW)
+        open_ended = pl.selectors.by_name(last).as_expr().is_null().alias(OPEN_ENDED)
+        cells = self._scan().select(pl.selectors.by_name(wanted), MISSHAPEN, open_ended)
+        cells = cells.with_row_index(ROW)
         texts = pl.selectors.by_name([name for name in wanted if name not in numbers])
         cells = cells.with_columns(texts.str.strip_chars().replace(MISSING, None))
         if self._grouped in wanted:
@@ -77,10 +80,12 @@ class TextTable:
         is_blank &= pl.all_horizontal(True, pl.selectors.by_name(set(wanted) - {first}).is_null())
         with parsing(self.paths[0]):
             cells = cells.filter(~is_note & ~is_blank)
-            cells = cells.select(pl.selectors.by_name(ROW, *columns, MISSHAPEN))
+            cells = cells.select(pl.selectors.by_name(ROW, *columns, MISSHAPEN, OPEN_ENDED))
             for batch in with_numbers(cells, numbers, self):
-                self._check_width(batch)
-                yield self._apply_meta(batch.drop(MISSHAPEN))
+                self._refuse(batch[ROW].filter(batch[MISSHAPEN]))
+                if batch[OPEN_ENDED].any():
+                    self._refuse(self._short_rows)
+                yield self._apply_meta(batch.drop(MISSHAPEN, OPEN_ENDED))
 
     def _scan(self) -> pl.LazyFrame:
         """Every column as text, and MISSHAPEN."""
@@ -103,22 +108,40 @@ class TextTable:
 
     def _scan_aligned(self) -> pl.LazyFrame:
         """Runs of spaces separate the fields. None can be empty, so a short row has lost one."""
-        lines, line = pl.scan_lines(self.paths[0].absolute(), glob=False), pl.col("line")
-        if self._line_end == "\r":
-            lines = lines.select(line.str.split("\r").explode())
-        rows = lines.slice(self._header.index + 1).select(line.str.extract_all(r'"[^"]*"|\S+'))
+        line = pl.col("line")
+        rows = self._lines().select(line.str.extract_all(r'"[^"]*"|\S+'))
         cells = {
             name: line.list.get(i, null_on_oob=True).str.strip_chars('"')
             for i, name in enumerate(self.columns)
         }
         return rows.select(**cells | {MISSHAPEN: line.list.len() != len(self.columns)})
 
-    def _check_width(self, batch: pl.DataFrame) -> None:
+    def _lines(self) -> pl.LazyFrame:
+        """Those below the header."""
+        lines = pl.scan_lines(self.paths[0].absolute(), glob=False)
+        if self._line_end == "\r":
+            lines = lines.select(pl.col("line").str.split("\r").explode())
+        return lines.slice(self._header.index + 1)
+
+    @cached_property
+    def _short_rows(self) -> pl.Series:
+        """polars reads absent fields as empty ones, so only the separators tell them apart."""
+        line, separator = pl.col("line"), self._header.separator
+        is_row = ~line.str.contains(rf'^[\s"{separator}]*$|^[\s"]*#')
+        if self._quoted:
+            quotes = line.str.count_matches('"', literal=True)
+            is_row &= (quotes % 2 == 0) & (quotes.cum_sum() % 2 == 0)  # no cell spans lines here
+            line = line.str.replace_all(r'"[^"]*"', "")
+        is_short = line.str.count_matches(separator, literal=True) < len(self.columns) - 1
+        rows = self._lines().with_row_index(ROW).filter(is_row & is_short).select(ROW)
+        return rows.collect(engine="streaming")[ROW]
+
+    def _refuse(self, rows: pl.Series) -> None:
         """A field too many or too few shifts the others."""
-        if (rows := batch[ROW].filter(batch[MISSHAPEN])).len():
+        if len(rows):
             raise InputError(
                 f"{self.place(rows[0])}: not the {len(self.columns)} fields of the header; check "
-                "the separators and quotes in that line"
+                "the separators and quotes in that line, and that the file is not cut"
             )
 
     def _apply_meta(self, batch: pl.DataFrame) -> pl.DataFrame:
