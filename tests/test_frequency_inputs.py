@@ -214,6 +214,27 @@ def test_folding_is_told_from_counting_the_minor_allele_on_real_tables(data, nam
         assert_allclose(qhat.summix(minor, observed, "ref_*").q, expected, 0, 1e-12)
 
 
+def test_a_reference_with_a_small_share_is_not_folded_or_inverted_unnoticed(data):
+    table = pl.read_csv(data / "summix" / "ancestryData.tsv", separator="\t")
+    with pytest.raises(qhat.InputError, match="reference_AF_eur looks folded"):
+        qhat.summix(
+            table.with_columns(folded("reference_AF_eur")), "gnomad_AF_afr", "ref*afr,ref*eur"
+        )
+    table = pl.read_csv(data / "summix" / "gnomad2_chr20.tsv.gz", separator="\t")
+    inverted = table.with_columns(ref_AF_afr_1000G=1 - pl.col("ref_AF_afr_1000G"))
+    for rows in (inverted[:1000], inverted[::50]):
+        with pytest.raises(qhat.InputError, match="ref_AF_afr_1000G looks inverted"):
+            qhat.summix(rows, "gnomad_AF_amr", "ref_*")
+    # Unfolding the Europeans would stand in for the missing Africans, but not well.
+    minor = table.with_columns((pl.col("^.*AF.*$") - (table["ref_AF_eur_1000G"] > 0.5)).abs())
+    assert qhat.summix(minor, "gnomad_AF_afr", "ref*eur*,ref*eas*").status[0] == "poor_fit"
+
+
+def test_an_inversion_that_the_fit_cannot_confirm_is_a_warning():
+    table = naive.draw(300, (0.6, 0.4, 0.0)).with_columns(r2=1 - pl.col("r2"))
+    assert any("r2 runs against" in line for line in estimate(table).provenance["log"])
+
+
 def test_honest_tables_that_resemble_them_are_accepted():
     r, y = naive.arrays(TABLE)
     major = y > 0.5

@@ -10,16 +10,20 @@ from qhat.engine.frequencies.dataset import Dataset, Loader
 from qhat.engine.frequencies.genome_order import UNKNOWN
 from qhat.engine.journal import Journal
 from qhat.kernels.arrays import Floats, Indices
+from qhat.kernels.squares import Frequencies
 from qhat.model.errors import InputError
 
 SAMPLED_ROWS = 20_000
 SAMPLED_VALUES = 1 << 20
 AGAINST = -0.5  # a correlation that the frequencies of one allele in two groups do not have
+SOMEWHAT_AGAINST = -0.2
 MANY_MARKERS = 1000  # more than are chosen by hand to tell groups apart
 INVERTED = (
     "{} looks inverted, as if it counted the other allele; give one minus it, or with --panel "
     "name the counted allele by --columns allele1=NAME,allele2=NAME"
 )
+UNFOLD = "give the frequency of one named allele, the same in every column"
+FOLDED = "{} looks folded (MAF): it stops at 0.5, unlike the others; " + UNFOLD
 OVERRIDE = "if it is right, add --trust-frequencies"
 
 
@@ -58,7 +62,8 @@ def survey(dataset: Dataset, trust: bool, journal: Journal) -> Survey:
         for m, name in enumerate(dataset.observed):
             values = sample[~np.isnan(sample[:, k + m])][:, [*range(k), k + m]]
             names = [*dataset.populations, name]
-            if problem := _folded(values, names) or _inverted(values, names):
+            problem = _folded(values, names) or _inverted(values, names, journal)
+            if problem := problem or _fits_unfolded(values, names):
                 raise InputError(f"{dataset.source.name}: {problem}; {OVERRIDE}")
     return result
 
@@ -83,17 +88,16 @@ def _correlation(u: Floats, v: Floats) -> float:
 
 def _folded(values: Floats, names: Sequence[str]) -> str | None:
     """One column may stop at 0.5, if every column counts that group's minor allele."""
-    remedy = "give the frequency of one named allele, the same in every column"
     low = values.max(axis=0, initial=0) <= 0.5
     least = max(5 if low.sum() > 2 or low.all() else 30, 0.01 * len(values))
     cut_off = low & ((values > 0.45).sum(axis=0) >= least)
     if cut_off.sum() > 1:
         listed = ", ".join(np.array(names)[cut_off][:10])
-        return f"{listed} all stop at 0.5, so some or all look folded (MAF); {remedy}"
+        return f"{listed} all stop at 0.5, so some or all look folded (MAF); {UNFOLD}"
     for k in np.flatnonzero(low & ~low.all()).tolist():
         column, others = values[:, k], values[:, ~low]
         if _turns_back(column, others.mean(axis=1)) or (cut_off[k] and _lopsided(column, others)):
-            return f"{names[k]} looks folded (MAF): it stops at 0.5, unlike the others; {remedy}"
+            return FOLDED.format(names[k])
     return None
 
 
@@ -122,17 +126,39 @@ def _lopsided(column: Floats, others: Floats) -> bool:
     return bool((np.abs(level - 0.5) > 0.005 + 5 * se).any())
 
 
-def _inverted(values: Floats, names: Sequence[str]) -> str | None:
+def _fits_unfolded(values: Floats, names: Sequence[str]) -> str | None:
+    """A column that stops at 0.5 is folded if the fit wants one minus it where the others are high.
+
+    That also helps if a reference is missing, so the gain must be large and the fit then good.
+    """
+    total, width = values.sum(axis=1), values.shape[1]
+    for k in np.flatnonzero(values.max(axis=0, initial=0) <= 0.5).tolist():
+        high = (total - values[:, k]) / (width - 1) > 0.6
+        if high.sum() < 3:
+            continue
+        unfolded = values.copy()
+        unfolded[high, k] = 1 - unfolded[high, k]
+        if _least_loss(unfolded) < 0.9 * _clear_gain(values) * _least_loss(values):
+            arrays = unfolded[:, :-1].copy(), unfolded[:, -1].copy()
+            sums = least_squares.sum_all(Frequencies(*arrays, np.full((1, width - 1), np.inf)))
+            if least_squares.goodness(sums)[0] < least_squares.POOR_FIT:
+                return FOLDED.format(names[k])
+    return None
+
+
+def _clear_gain(values: Floats) -> float:
+    """The share of the loss that a needless change to a column does not get below by chance."""
+    return 0.95 - 10 / len(values)
+
+
+def _inverted(values: Floats, names: Sequence[str], journal: Journal) -> str | None:
     """A column that runs against the others is inverted if the fit prefers one minus it.
 
     Markers that were chosen to tell the references apart also run against each other.
     """
     total = values.sum(axis=1)
     r = [_correlation(column, total - column) for column in values.T]
-    # The observed group comes first. True marks strong evidence, which needs less from the fit.
-    suspects = {
-        k: r[k] < AGAINST and len(values) >= MANY_MARKERS for k in range(len(r))[::-1] if r[k] < 0
-    }
+    suspects = [k for k in range(len(r))[::-1] if r[k] < 0]  # the observed group comes first
     if not suspects:
         return None
     before, after = _least_loss(values), {}
@@ -140,9 +166,17 @@ def _inverted(values: Floats, names: Sequence[str]) -> str | None:
         flipped = values.copy()
         flipped[:, k] = 1 - flipped[:, k]
         after[k] = _least_loss(flipped)
+    doubtful = [k for k in suspects if r[k] < AGAINST and after[k] < 1.05 * before]
     for k in sorted(suspects, key=after.__getitem__):
-        if after[k] < (1.001 if suspects[k] else 0.5) * before:
+        # The stronger the correlation's evidence, the less is needed from the fit.
+        gain = max(0.5, _clear_gain(values)) if r[k] < SOMEWHAT_AGAINST else 0.5
+        if after[k] < gain * before or (k in doubtful and len(values) >= MANY_MARKERS):
             return INVERTED.format(names[k])
+    for k in doubtful:
+        journal.warn(
+            f"{names[k]} runs against the other columns; unless the variants were chosen for that, "
+            f"it counts the other allele, and the mix of {names[-1]} is wrong"
+        )
     return None
 
 
