@@ -256,7 +256,8 @@ def test_chromosomes_without_a_recognised_column_are_not_shuffled_together():
         {"chrom": "LG"}
     )
     with pytest.raises(qhat.InputError, match="--columns chrom=NAME"):
-        estimate(table)
+        qhat.local(table, "y", "r*")
+    assert_same(estimate(table), tolerance=1e-12)
     assert_same(estimate(table, columns={"chrom": "lg"}))
 
 

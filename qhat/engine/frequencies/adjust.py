@@ -126,6 +126,7 @@ def adjust(
         results.ADJUSTED.paths(out),
         force=force,
         least_references=2 - len(groups) + len(request.populations),
+        needs_positions=blocks is not None,
     )
     counted = survey(dataset, reading.get("trust_frequencies", False), journal)
     if not (complete := counted.complete.sum(axis=0)).all():

@@ -29,10 +29,15 @@ def check_positions(batch: pl.DataFrame, column: str, source: FrequencySource) -
         )
 
 
+def count_restarts(position: Indices) -> int:
+    """How often positions that are otherwise in order start again, as on a new chromosome."""
+    restarts = int((np.diff(position[position >= 0]) < 0).sum())
+    return restarts if restarts < len(position) / 100 else 0
+
+
 def check_one_chromosome(position: Indices, source: FrequencySource) -> None:
     """Sorting would shuffle chromosomes together, if their column was not recognised."""
-    restarts = int((np.diff(position[position >= 0]) < 0).sum())
-    if 0 < restarts < len(position) / 100:
+    if restarts := count_restarts(position):
         raise InputError(
             f"{source.name}: the positions start again {restarts:,} times, but no column names "
             "the chromosome; add one, or point to it with --columns chrom=NAME"

@@ -110,6 +110,7 @@ class Request:
         *,
         force: bool = False,
         least_references: int = 2,
+        needs_positions: bool = False,
     ) -> Dataset:
         """Read the inputs, once it is clear that the `outputs` can be written."""
         check_outputs(outputs, force=force, inputs=self.paths)
@@ -132,7 +133,7 @@ class Request:
             rows = self._collect(selection, journal)
             if self.panel is not None:
                 rows = self._match(rows, selection, self.panel, journal)
-            pieces, max_rows = self._hold(rows, selection, people), len(rows)
+            pieces, max_rows = self._hold(rows, selection, people, needs_positions), len(rows)
         if people is None and self.odds_ratio is None:
             people = _panel_sizes(self.panel) if self.panel else selection.reference_sizes
         return Dataset(
@@ -211,13 +212,16 @@ class Request:
         return selection.keep_common(rows)
 
     def _hold(
-        self, rows: pl.DataFrame, selection: Selection, people: Floats | None
+        self, rows: pl.DataFrame, selection: Selection, people: Floats | None, needs_positions: bool
     ) -> list[tuple[str, Loader]]:
         if rows.is_empty():
             raise InputError(f"{self.source.name}: no matched record is {selection.SITE_RULE}")
         position = genome_order.positions(rows["position"])
         if rows["chrom"].null_count() == len(rows):
-            genome_order.check_one_chromosome(position, self.source)
+            if needs_positions:
+                genome_order.check_one_chromosome(position, self.source)
+            elif genome_order.count_restarts(position):
+                position = np.zeros_like(position)  # the file's order keeps chromosomes apart
         rows, ranges = genome_order.sort_rows(rows, rows["chrom"], position)
         whole = self._piece(selection.finish(rows), people)
         step = rows_per_batch(len(self.populations) + len(self.observed))

@@ -135,7 +135,9 @@ def local(
         alpha=alpha,
         threads=resources.threads,
     )
-    dataset = request.load(sizes, resources, journal, results.LOCAL.paths(out), force=force)
+    dataset = request.load(
+        sizes, resources, journal, results.LOCAL.paths(out), force=force, needs_positions=True
+    )
     if form != "sandwich" and dataset.sizes is None:
         raise InputError(f"--se {form} and --test paper need the references' --sizes")
     counted = survey(dataset, reading.get("trust_frequencies", False), journal)
