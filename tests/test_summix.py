@@ -64,6 +64,15 @@ def test_small_groups_are_dropped_but_the_intervals_still_hold_the_truth():
     assert ((result.lo[0] <= mix) & (mix <= result.hi[0])).all()
 
 
+def test_an_interval_without_width_is_explained():
+    table = naive.draw(5000, (0.6, 0.4, 0.0))
+    beyond = table.with_columns((pl.col("y") + 0.01 * (pl.col("r0") - pl.col("r2"))).clip(0, 1))
+    for frame, pinned in [(table, False), (beyond, True)]:
+        result = qhat.summix(frame, "y", "r*", sizes=200)
+        explained = any("less than none of r2" in line for line in result.provenance["log"])
+        assert (result.hi[0, 2] == 0, explained) == (pinned, pinned)
+
+
 def test_intervals_cover_with_fifty_people_in_one_reference():
     mix, sizes, covered = [0.1, 0.5, 0.4], [500, 500, 50], {"corrected": [], "plain": []}
     for seed in range(600):

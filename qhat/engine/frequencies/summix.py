@@ -157,6 +157,12 @@ def _report(rows: list[dict[str, Any]], dataset: Dataset, level: float, journal:
             )
         elif row["gof"] >= least_squares.MODERATE_FIT:
             journal.note(f"{name} fits only moderately; read its mix with caution")
+        if (pinned := (row["hi"] == 0) & (row["se"] > 0)).any():
+            journal.note(
+                f"For {name}, the fit wants less than none of "
+                f"{', '.join(np.array(dataset.populations)[pinned])}. An interval of 0 to 0 is no "
+                "certainty, but a hint that the references differ from the true sources."
+            )
     journal.note(
         f"The {100 * level:g}% intervals allow for the sampling of variants and people. They "
         "assume that the references are the true sources."
