@@ -187,9 +187,26 @@ def test_r_pairs_sizes_with_the_wrong_groups_after_dropping(table):
 
 
 def test_r_loses_rows_to_gaps_in_unused_columns(table):
-    holed = table.with_columns(pl.when(pl.int_range(pl.len()) % 2 == 0).then("REF"))
+    holed = table.with_columns(pl.when(pl.int_range(pl.len()) % 2 == 1).then("REF"))
+    in_r = qhat.summix(
+        holed.drop_nulls(),
+        "gnomad_AF_afr",
+        "ref*afr,ref*eur,ref*iam",
+        estimator="plain",
+        keep_small=True,
+    )
+    assert in_r.gof[0] == pytest.approx(0.607, abs=5e-4)
     result = qhat.summix(holed, "gnomad_AF_afr", "reference_*", estimator="plain")
     assert (result.variants[0], result.gof[0]) == (1000, pytest.approx(0.4553673))
+
+
+def test_r_gives_edges_negative_widths(table):
+    edges = qhat.summix(
+        table, "gnomad_AF_afr", "reference_*", sizes=PEOPLE, fst_map=True, fst="weir-hill"
+    ).edges.sort("weight")
+    in_r = -5 * (edges["weight"] - edges["weight"].mean()) / edges["weight"].std()
+    assert_allclose(in_r, [3.06, 2.71, -5.77], 0, 0.01)
+    assert_allclose(edges["width"], [10, 9.64, 1], 0, 0.01)
 
 
 def test_r_loses_a_target_group_that_the_observed_mix_lacks(table):
