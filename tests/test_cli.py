@@ -109,6 +109,7 @@ def test_kernels_run_where_their_cache_cannot_be_written(tmp_path):
     [
         ((*PANEL, "--populations", "P1,P9"), "no population 'P9'; choose from P1, P2, P3"),
         ((*PANEL, "--populations", "P1,p1"), "twice"),
+        ((*PANEL, "--populations", "P1", "--populations=P2,P3"), "given twice"),
         ((*PANEL, "--populations", "P1"), "needs 2 to"),
         (("panel", "sim", *PANEL[2:]), "names nobody.*'reference1'.*'person1'"),
         ((*PANEL[:-1], "panel.h5"), "panel.h5: already exists"),

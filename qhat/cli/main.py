@@ -23,6 +23,7 @@ from qhat.cli import (
 )
 
 BAD_INPUT = 2
+LIST_OPTIONS = ("--populations", "--observed", "--reference", "--frequencies")
 
 app = typer.Typer(
     add_completion=False,
@@ -64,9 +65,18 @@ def _qhat(
     """
 
 
+def _refuse_repeated_lists(arguments: list[str]) -> None:
+    """The parser would silently keep only the last."""
+    given = [argument.partition("=")[0] for argument in arguments]
+    for option in LIST_OPTIONS:
+        if given.count(option) > 1:
+            raise qhat.InputError(f"{option} is given twice; list its values once, with commas")
+
+
 def run(arguments: list[str]) -> int:
     """Run one command line, and return its exit status."""
     try:
+        _refuse_repeated_lists(arguments)
         app(arguments, prog_name="qhat")
     except SystemExit as stop:
         return int(stop.code or 0)

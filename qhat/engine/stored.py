@@ -1,5 +1,6 @@
 """Saving, loading and describing qhat's own files."""
 
+import logging
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -41,8 +42,9 @@ def save(stored: Panel | Ancestry | results.Result, out: PathLike, *, force: boo
         stale = [path for path in layout.paths(out) if path not in writers]
     outputs.check_outputs([*writers, *stale], force=force)
     outputs.write_outputs(writers, force=force)
-    for path in stale:
-        path.unlink(missing_ok=True)
+    for path in filter(Path.exists, stale):
+        path.unlink()
+        logging.getLogger("qhat").info(f"Removed {path}, which belonged to an earlier run")
 
 
 def load(path: PathLike) -> Stored:
