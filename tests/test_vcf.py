@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from format_files import by_allele, copies, read, sites_of, write_index, write_vcf
 
+import qhat
 from qhat.io.records.quality import QualityFields
 from qhat.model.errors import InputError
 
@@ -222,6 +223,35 @@ def test_variants_only_files_are_refused_unless_vouched_for(tmp_path, genome, ot
         read(path, sites=genome.ordered)
     found = by_allele(read(path, sites=genome.ordered, absent_is_reference=True))
     assert found == {key: call + [0] * len(others.split()) for key, call in genome.truth.items()}
+
+
+@pytest.mark.parametrize("others", ["", " 0/0 0/0"], ids=["one", "family"])
+def test_small_variants_only_files_are_judged_together(tmp_path, genome, others):
+    paths = [
+        write_vcf(tmp_path / f"{i}.vcf", [line + others for line in genome.variants[i::6]])
+        for i in range(6)
+    ]
+    with pytest.raises(InputError, match=r"5 more: a variants-only.*--absent-is-reference"):
+        read(paths, sites=genome.ordered)
+
+
+def test_reference_calls_in_one_file_count_for_all(tmp_path, genome):
+    absent = [row for row in genome.rows if genome.truth[row[1], *row[3:]] == [0]]
+    parts = [genome.variants[i::8] for i in range(8)]
+    parts.append([f"chr1 {p} . {ref} . . . . GT 0/0" for _, p, _, _, ref in absent])
+    paths = [write_vcf(tmp_path / f"{i}.vcf", part) for i, part in enumerate(parts)]
+    assert by_allele(read(paths, sites=genome.ordered)) == genome.truth
+
+
+def test_a_store_of_a_familys_variants_is_judged_as_its_vcf(tmp_path, genome):
+    path = write_vcf(tmp_path / "x.vcf", [line + " 0/0 0/0" for line in genome.variants])
+    store = qhat.convert(path, tmp_path / "x.h5").paths[0]
+    with pytest.raises(InputError, match=r"x.h5: a variants-only.*convert --panel"):
+        read(store, sites=genome.ordered)
+    listed = sites_of([row for row in genome.rows if genome.truth[row[1], *row[3:]] != [0]])
+    assert by_allele(read(store, sites=listed)) == by_allele(read(path, sites=listed))
+    with pytest.raises(InputError, match="add --panel"):
+        qhat.convert(path, store, reading=qhat.GenotypeOptions(absent_is_reference=True))
 
 
 def test_absent_sites_on_a_chromosome_without_a_panel_variant(tmp_path, genome):

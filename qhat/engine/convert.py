@@ -67,6 +67,8 @@ def convert(
         reading or GenotypeOptions(),
         Path(out),
     )
+    if panel is None and (reading.absent_is_reference or reading.fasta):
+        raise InputError("--absent-is-reference and --fasta fill in a panel's sites; add --panel")
     journal, inputs = Journal("convert", **reading.settings()), tuple(as_paths(panel))
     outputs.check_outputs([path], force=force, inputs=inputs)  # before reading, which can take long
     if panel is not None and not isinstance(panel, Panel):

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from qhat.io.people import PeopleTable
+from qhat.io.records.census import WITH_PANEL, WITHOUT_PANEL, Census, census_of
 from qhat.io.request import Request
 from qhat.io.row_file import RowFile
 from qhat.io.shelf import Shelf, Shelved
@@ -62,7 +63,7 @@ class _Files:
         self.paths: list[Path] = []
         self.num_listed: list[int] = []
         self.labels: list[pl.DataFrame] = []
-        self.has_ids, self.bits = True, packed.CALL_BITS
+        self.has_ids, self.bits, self.census = True, packed.CALL_BITS, Census()
 
     def add(self, source: GenotypeSource) -> tuple[_Part, pl.DataFrame]:
         """The file, and those of its variants that the request has a use for."""
@@ -72,6 +73,7 @@ class _Files:
         self.paths += source.paths
         self.num_listed.append(source.num_listed)
         self.has_ids &= source.has_ids
+        self.census += census_of(source)
         self.bits = max(self.bits, source.bits)
         if labels := getattr(source, "labels", None):
             self.labels.append(labels.rows)
@@ -129,6 +131,13 @@ class ByVariants(_Dataset):
             files, first.samples, pl.concat(tables, how="diagonal"), sum(files.num_listed)
         )
         self._check_sites_differ()
+        self.census = files.census  # each file may have had too few sites to tell
+        self.census.refuse_variants_only(
+            self.name,
+            len(self.samples),
+            lambda: files.request.lacks_sites(self.variants),
+            WITH_PANEL if files.request.sites else WITHOUT_PANEL,
+        )
         files.request.note(f"{len(tables):,} files hold the same people at different variants")
 
     def _check_sites_differ(self) -> None:

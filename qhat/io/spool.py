@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from qhat.io.records.census import Census
 from qhat.io.request import Request
 from qhat.io.row_file import RowFile
 from qhat.kernels import packed
@@ -41,6 +42,7 @@ class Spool:
         self.name, self.paths, self.samples, self.has_ids = name, paths, samples, has_ids
         self.variants, self.num_listed, self.bits = unnamed_variants(0), 0, CALL_BITS
         self.batch_rows = min(max(1, VALUES_PER_BATCH // len(samples)), 1 << 16)  # a good size
+        self.census = Census()  # stays empty unless the format knows REF
         self._folder = request.tmp_dir
         self._files: dict[int, IO[bytes]] = {}
         self._tables: list[pl.DataFrame] = []

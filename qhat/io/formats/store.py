@@ -6,6 +6,7 @@ moved whole and coded here, since h5py would do that under one lock for all thre
 
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ import polars as pl
 from isal import isal_zlib
 
 from qhat.io import hdf5
+from qhat.io.records.census import WITHOUT_PANEL, Census, census_of
 from qhat.io.request import Request
 from qhat.io.source import GenotypeSource, read_calls
 from qhat.kernels import packed
@@ -28,7 +30,11 @@ PART_ROWS = 1 << 18  # of the variant table
 
 
 def read(path: Path, request: Request) -> GenotypeSource:
-    return GenotypeStore(path, request)
+    store = GenotypeStore(path, request)
+    store.census.refuse_variants_only(
+        store.name, len(store.samples), lambda: request.lacks_sites(store.variants), WITHOUT_PANEL
+    )
+    return store
 
 
 class GenotypeStore:
@@ -40,6 +46,7 @@ class GenotypeStore:
         with self._opening() as file:
             self.provenance = hdf5.read_provenance(file)
             self.bits, self.has_ids = int(file.attrs["bits"]), bool(file.attrs["has_ids"])
+            self.census = Census(*map(int, file.attrs.get("census", ())))
             self.samples = hdf5.read_frame(file, "samples", sample_model.SCHEMA)
             parts = (_read_part(file, i) for i in range(len(file["variants"])))
             self.variants, self._rows, self.num_listed = (request or Request()).keep_wanted(parts)
@@ -149,6 +156,7 @@ def write(
 
 def _write_descriptions(file: Any, source: GenotypeSource) -> None:
     file.attrs["bits"], file.attrs["has_ids"] = source.bits, int(source.has_ids)
+    file.attrs["census"] = astuple(census_of(source))
     hdf5.write_frame(file, "samples", source.samples, compress=True)
     variants = source.variants.with_columns(pl.col(f"^{QUALITY}$").fill_null(np.nan))
     for index, part in enumerate(variants.iter_slices(PART_ROWS)):

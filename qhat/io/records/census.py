@@ -3,16 +3,28 @@
 Leaving out the other sites would pull everyone away from the reference genome's ancestry.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import astuple, dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from qhat.model.errors import InputError
+
 ENOUGH_ROWS = 20
 ENOUGH_CALLS = 1 << 22
 FEW_PEOPLE = 20  # in larger groups nearly every common variant is seen, and so listed
 RARE, USUAL = 0.02, 0.25  # shares of homozygous REF calls; an array has 30 to 70%
+
+WITH_PANEL = (
+    "if it lists every variant of whole genomes, add --absent-is-reference; otherwise give a gVCF, "
+    "or call genotypes at the panel's sites"
+)
+WITHOUT_PANEL = (
+    "give the original directly to `qhat estimate` or to `qhat convert --panel`, which can fill in "
+    "the panel's sites"
+)
 
 
 @dataclass
@@ -32,6 +44,19 @@ class Census:
         self.homozygous_ref += int(called.sum() - carriers.sum())
         self.invariant_rows += int(np.count_nonzero((carriers == 0) & (called > 0)))
         self.singleton_rows += int(np.count_nonzero(carriers == 1))
+
+    def __add__(self, other: "Census") -> "Census":
+        return Census(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+
+    def refuse_variants_only(
+        self, name: str, num_people: int, lacks_sites: Callable[[], bool], remedy: str
+    ) -> None:
+        """`lacks_sites` tells whether some of the panel's sites are absent."""
+        if self.lacks_reference_calls or (self.lacks_invariant_sites(num_people) and lacks_sites()):
+            raise InputError(
+                f"{name}: a variants-only file: it lacks the sites with only reference calls, "
+                f"which would bias the result; {remedy}"
+            )
 
     @property
     def has_enough(self) -> bool:
@@ -57,3 +82,8 @@ class Census:
             and self.singleton_rows >= 2 * ENOUGH_ROWS
             and self.invariant_rows <= RARE * self.singleton_rows
         )
+
+
+def census_of(source: object) -> Census:
+    """A reader's counts, kept for a later check: of several files together, or against a panel."""
+    return getattr(source, "census", Census())

@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from qhat.io.records.alleles import mask_third_alleles, split_records
-from qhat.io.records.census import ENOUGH_ROWS, RARE, Census
+from qhat.io.records.census import ENOUGH_ROWS, RARE, WITH_PANEL, WITHOUT_PANEL, Census
 from qhat.io.records.copies import is_autosomal, nearest_calls
 from qhat.io.records.reference import BASES, ReferenceCalls, UnprovenError
 from qhat.io.records.stream import MISSING, NOT_DIPLOID, Batch, Header
@@ -122,6 +122,9 @@ class _Spooler:
         filled, has_gaps = self._fill_gaps(listed)
         if self.header.knows_reference and not has_gaps:
             self._refuse_variants_only()
+        if self.header.knows_reference and not self.request.absent_is_reference:
+            calls = filled * len(self.header.samples)
+            self.spool.census = self.at_sites + Census(filled, calls, calls, invariant_rows=filled)
         for count, what in (
             (self.failed, "variants were left out because they failed a FILTER"),
             (self.not_diploid, "haploid, polyploid or half-called genotypes were read as missing"),
@@ -195,34 +198,20 @@ class _Spooler:
             self.spool.add_calls(variants, reference.calls(part["block"].to_numpy()))
         return len(gaps), absent or len(gaps) > RARE * self.kept
 
-    def _lists_only_variants(self) -> bool:
-        census = self._census()
-        if census.lacks_reference_calls:
-            return True
-        return (
-            self.reference is not None
-            and census.lacks_invariant_sites(len(self.header.samples))
-            and self.kept < self.reference.num_sites()
-        )
-
     def _refuse_variants_only(self) -> None:
-        if self.reference is None and self.blocks >= ENOUGH_ROWS:
+        reference = self.reference
+        if reference is None and self.blocks >= ENOUGH_ROWS:
             raise InputError(
                 f"{self.name}: a gVCF, whose reference blocks mean something only at a panel's "
-                "sites; give it directly to `qhat estimate`, or call genotypes from it first"
+                f"sites; {WITHOUT_PANEL}, or call genotypes from it first"
             )
-        if not self._lists_only_variants() or (self.is_merged and self.reference is None):
+        if self.is_merged and reference is None:
             return
-        if self.request.sites is None:
-            remedy = "give it directly to `qhat estimate`, which can fill in the panel's sites"
-        else:
-            remedy = (
-                "if it lists every variant of whole genomes, add --absent-is-reference; otherwise "
-                "give a gVCF, or call genotypes at the panel's sites"
-            )
-        raise InputError(
-            f"{self.name}: a variants-only file: it lacks the sites with only reference calls, "
-            f"which would bias the result; {remedy}"
+        self._census().refuse_variants_only(
+            self.name,
+            len(self.header.samples),
+            lambda: reference is not None and self.kept < reference.num_sites(),
+            WITH_PANEL if reference else WITHOUT_PANEL,
         )
 
     def _blank_indels(self) -> None:
