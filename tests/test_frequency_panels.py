@@ -87,6 +87,30 @@ def test_gnomad_counts_are_its_ac_and_an(data, cli):
             )
 
 
+@pytest.mark.parametrize(
+    "name", ["exomes.v2.1.grch37", "exomes.v4.0.grch38", "genomes.v3.1.grch38"]
+)
+def test_a_gnomad_panel_keeps_rare_snps(data, name):
+    path = data / f"gnomad-sites/gnomad.{name}.vcf.bgz"
+    rows = [line.split("\t") for line in gzip.decompress(path.read_bytes()).decode().splitlines()]
+    snps = [r for r in rows if r[0][0] != "#" and r[6] == "PASS" and len(r[3] + r[4]) == 2]
+    panel = qhat.frequency_panel(path, "afr,nfe,eas")
+    assert panel.variants["position", "allele1"].rows() == [(int(r[1]), r[4]) for r in snps]
+
+
+def test_min_maf_bounds_a_large_sites_vcf(data, cli, refused, monkeypatch):
+    path = data / "gnomad-sites/gnomad.exomes.v2.1.grch37.vcf.bgz"
+    command = ("panel", path, "--populations", "afr,nfe,eas", "-o", "p.h5", "--force")
+    monkeypatch.setattr("qhat.engine.frequencies.panels.MAX_UNFILTERED_SITES", 100)
+    assert "--min-maf 0.01" in refused(*command)
+    assert "no record is" in refused(*command, "--min-maf", 0.5)
+    assert cli(*command, "--min-maf", 0).status == 0
+    whole = qhat.load("p.h5")
+    rarer = whole.counts.min(axis=2) / whole.copies
+    assert cli(*command, "--min-maf", 0.01).status == 0
+    assert qhat.load("p.h5").variants.equals(whole.variants.filter((rarer >= 0.01).any(axis=1)))
+
+
 def write_run(p, case=CASE, genotypes=True):
     write_plink("x", case.dosages)
     if not genotypes:

@@ -29,6 +29,10 @@ def panel(
         bool, Option("--exact", help="Instead of --sizes: the frequencies have no noise.")
     ] = False,
     columns: frequency_options.Columns = None,
+    min_maf: Annotated[
+        float | None,
+        Option(metavar="F", help="For a sites VCF or table: drop SNPs rarer in every population."),
+    ] = None,
     variants: Annotated[
         str | None, Option(metavar="FILE", help="For a .P: the .bim, or genotypes, of its run.")
     ] = None,
@@ -62,7 +66,7 @@ def panel(
     from qhat.io.recognise import genotype_format, holds_genotypes
 
     reading = qhat.GenotypeOptions(min_quality, hard_calls, absent_is_reference, fasta, tmp_dir)
-    for_frequencies = sizes or exact or columns or variants or counted_allele
+    for_frequencies = sizes or exact or columns or variants or counted_allele or min_maf
     # A VCF with samples can have frequencies in its INFO too, which --populations then names.
     has_people = holds_genotypes(Path(reference[0]))
     if has_people and (populations or for_frequencies) and labels is None:
@@ -75,6 +79,7 @@ def panel(
                 sizes=sizes,
                 exact=exact,
                 columns=frequency_options.column_roles(columns),
+                min_maf=min_maf,
                 variants=variants,
                 counted_allele=counted_allele,
                 trust_frequencies=trust_frequencies,
@@ -87,8 +92,8 @@ def panel(
         return
     if for_frequencies:
         raise qhat.InputError(
-            "--sizes, --exact, --columns, --variants and --counted-allele are for frequencies, "
-            "and --labels is for genotypes; drop those that do not apply"
+            "--sizes, --exact, --columns, --min-maf, --variants and --counted-allele are for "
+            "frequencies, and --labels is for genotypes; drop those that do not apply"
         )
     with reporting(quiet, "variants") as progress:
         qhat.panel(

@@ -27,6 +27,14 @@ from qhat.model.errors import InputError
 from qhat.model.panel import Panel, find_populations
 
 SIZES_OR_EXACT = "give either the references' --sizes or, if they have no noise, --exact"
+MAX_UNFILTERED_SITES = 20_000_000  # a few gigabytes; all of gnomAD would take hundreds
+
+
+class _AnyFrequency(Selection):
+    """A panel has no goodness of fit that rare sites would swamp."""
+
+    def keep_common(self, rows: pl.DataFrame) -> pl.DataFrame:
+        return rows
 
 
 @dataclass(frozen=True)
@@ -52,6 +60,7 @@ def frequency_panel(
     sizes: settings.PerGroup | None = None,
     exact: bool = False,
     columns: Mapping[str, str] | None = None,
+    min_maf: float | None = None,
     variants: Any = None,
     counted_allele: Counted | None = None,
     trust_frequencies: bool = False,
@@ -71,6 +80,8 @@ def frequency_panel(
         sizes: The diploid people behind each. Sites VCFs and PLINK's reports know their own.
         exact: Instead of `sizes`: take the frequencies as free of noise.
         columns, trust_frequencies: See `qhat.Reading`.
+        min_maf: For a table or sites VCF: keep only the variants whose minor allele is at least
+            this frequent in some population.
         variants: For a .P: the .bim, or any genotypes, to which it was fitted.
         counted_allele: For a .P: "a2" as in ADMIXTURE, or "a1" as in fastmixture. The default is
             to tell from the evidence.
@@ -84,14 +95,20 @@ def frequency_panel(
         wanted = list(numbers) if isinstance(numbers, dict) else []
     if exact and sizes is not None:
         raise InputError(SIZES_OR_EXACT)
+    if min_maf is not None and not 0 <= min_maf <= 0.5:
+        raise InputError(f"--min-maf is {min_maf:g}; give a frequency from 0 to 0.5")
     needs_copies = sizes is None and not exact
     paths, outputs = as_paths(table), [] if out is None else [Path(out)]
     check_outputs(outputs, force=force, inputs=paths)  # before reading, which can take long
     noted: dict[str, Any] = {"exact": exact, "trust_frequencies": trust_frequencies}
     stated = None if sizes is None else settings.parse_per_group(sizes, "--sizes")
-    journal = Journal("panel", sizes=stated, **noted)
+    journal = Journal("panel", sizes=stated, min_maf=min_maf, **noted)
 
-    if variants is not None or counted_allele or any(map(is_p_file, paths)):
+    has_p = variants is not None or counted_allele or any(map(is_p_file, paths))
+    has_report = paths and not has_p and not columns and is_report(paths[0])
+    if min_maf is not None and (has_p or has_report):
+        raise InputError("--min-maf is for sites VCFs and tables; drop it")
+    if has_p:
         if len(paths) != 1 or columns:
             raise InputError(
                 "--variants and --counted-allele are for one .P file, without --columns"
@@ -105,10 +122,10 @@ def frequency_panel(
             paths[0], variants, counted_allele, trust_frequencies, reading, resources, journal
         )
         found = _name_columns(_Frequencies(str(paths[0]), inputs, (), rows, values), wanted)
-    elif paths and not columns and is_report(paths[0]):
+    elif has_report:
         found = _read_reports(paths, journal).select(wanted)
     else:
-        found = _read_table(table, wanted, columns, needs_copies, journal)
+        found = _read_table(table, wanted, columns, needs_copies, min_maf, journal)
         if not trust_frequencies:
             check_references(found.values, found.populations, found.name)
     if len(found.populations) < 2:
@@ -168,6 +185,7 @@ def _read_table(
     wanted: Sequence[str],
     columns: Mapping[str, str] | None,
     needs_copies: bool,
+    min_maf: float | None,
     journal: Journal,
 ) -> _Frequencies:
     source = open_frequencies(table, wanted)
@@ -182,16 +200,30 @@ def _read_table(
             f"{source.name}: a panel needs columns for both alleles, and for the ID or the "
             "chromosome and position; add them, or point to them with --columns"
         )
-    selection = Selection(source, roles, {}, reference)
+    selection = _AnyFrequency(source, roles, {}, reference)
     if needs_copies and selection.reference_sizes is None:
         raise InputError(SIZES_OR_EXACT)
-    batches = [selection.apply(b) for b in source.batches(selection.columns, selection.numbers)]
-    if not sum(map(len, batches)):
-        cause = f"no record is {selection.SITE_RULE}" if source.is_sites else "no rows"
-        raise InputError(f"{source.name}: {cause}")
-    rows, groups = pl.concat(batches), range(len(reference))
-    if source.is_sites:
-        journal.note(f"Each variant that is kept is {selection.SITE_RULE}")
+    groups, batches, num_read, num_kept = range(len(reference)), [], 0, 0
+    rule = "a PASS autosomal SNP" if source.is_sites else "a variant"
+    is_common = pl.lit(True)
+    if min_maf:
+        rule += f" with a MAF of {min_maf:g} or more in some population"
+        is_common = pl.any_horizontal(
+            pl.col(map(reference_of, groups)).is_between(min_maf, 1 - min_maf)
+        )
+    for batch in source.batches(selection.columns, selection.numbers):
+        batches.append(selection.apply(batch).filter(is_common))
+        num_read, num_kept = num_read + len(batch), num_kept + len(batches[-1])
+        if source.is_sites and min_maf is None and num_kept > MAX_UNFILTERED_SITES:
+            raise InputError(
+                f"{source.name}: has over {MAX_UNFILTERED_SITES:,} SNPs, which may not fit in "
+                "memory; keep the common ones with --min-maf 0.01, or all with --min-maf 0"
+            )
+    if not num_kept:
+        raise InputError(f"{source.name}: " + (f"no record is {rule}" if num_read else "no rows"))
+    if num_kept < num_read:
+        journal.note(f"{num_read - num_kept:>11,} dropped: not {rule}")
+    rows = pl.concat(batches)
     journal.note(f"The frequencies count the allele in column {roles['allele1']}")
     values = rows.select(map(reference_of, groups)).to_numpy()
     copies = rows.select(map(copies_of, groups)).fill_null(0).to_numpy() if needs_copies else None
