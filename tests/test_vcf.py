@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from format_files import by_allele, copies, read, sites_of, write_index, write_vcf
+from format_files import by_allele, copies, read, sites_of, write_format, write_index, write_vcf
 
 import qhat
 from qhat.io.records.quality import QualityFields
@@ -115,11 +115,26 @@ def test_imputation_quality(tmp_path, suffix):
     assert source.variants["quality"].to_list() == [0.5, 0.25, None, None]
 
 
+@pytest.mark.parametrize("suffix", [".vcf", ".vcf.gz", ".pgen"])
+def test_undeclared_imputation_quality(tmp_path, suffix):
+    sites = ["1 1 . A G . . AF=0.1;R2=0.5", "1 2 . A G . . TYPED;R2=0.25", "1 3 . A G . . R2=1"]
+    path = tmp_path / f"x{suffix}"
+    if suffix == ".pgen":
+        write_format(path, [("1", 1, ".", "AG")] * 3, np.zeros((3, 1, 2), int))
+        lines = ["#CHROM POS ID REF ALT QUAL FILTER INFO", *sites, ""]
+        path.with_suffix(".pvar").write_text("\n".join(lines).replace(" ", "\t"))
+    else:
+        write_vcf(path, [f"{site} GT 0/1" for site in sites])
+    assert read(path).variants["quality"].to_list() == [0.5, None, 1]
+
+
 @pytest.mark.parametrize(
     ("line", "is_quality"),
     [
         (declared("R2", "Estimated Imputation Accuracy (R-square)"), True),
         (declared("INFO", "IMPUTE2 info score"), True),
+        (declared("R2", "Estimated R squared"), True),
+        (declared("R2", "Estimated r2"), True),
         (declared("R2", "LD with the lead SNP, from dosages"), False),
         (declared("R2", "Share of reads that are second in their pair"), False),
         (declared("R2", kind="Integer"), False),

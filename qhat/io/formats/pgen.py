@@ -3,8 +3,9 @@
 import os
 from codecs import BOM_UTF8
 from collections.abc import Iterator
+from io import BufferedReader
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -125,7 +126,7 @@ def _read_psam(path: Path) -> pl.DataFrame:
 class _Pvar:
     """A .pvar, read a piece at a time: polars' own scan runs far ahead, and fills memory."""
 
-    def __init__(self, path: Path, file: BinaryIO) -> None:
+    def __init__(self, path: Path, file: BufferedReader) -> None:
         self.path, self.file = path, file
         self.num_alts: list[NDArray[np.uint8]] = []  # of every variant, which pgenlib needs
         self.meta: list[str] = []
@@ -136,7 +137,9 @@ class _Pvar:
         self.columns = titles[1:].split() if titles else BIM_COLUMNS.get(len(line.split()), [])
         if not line or not set(NEEDED) <= set(self.columns):
             raise damaged(path, "it needs variants with a CHROM, POS, ID, REF and ALT")
-        self.quality = QualityFields.from_header(self.meta) if "INFO" in self.columns else None
+        self.quality = None
+        if "INFO" in self.columns:
+            self.quality = QualityFields.from_header(self.meta, line + file.peek())
 
     def tables(self) -> Iterator[pl.DataFrame]:
         position, absent = pl.col("POS").cast(pl.Int64, strict=False), pl.lit(None, pl.String)

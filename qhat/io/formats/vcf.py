@@ -59,15 +59,16 @@ def _stream(path: Path, job: Job) -> Stream:
             reader = cyvcf2.VCF(str(path.absolute()), threads=min(job.threads, 4))
             complaints()  # about declarations, which do not bear on the calls
             samples, meta = reader.samples, reader.raw_header.splitlines()
+            quality = QualityFields.from_header(meta)
             scanned = job.targets.among(reader, attrgetter("CHROM", "POS", "end", "ID"))
         else:
             text = TextVcf(path, file, job, is_compressed)
             samples, meta = text.samples, [line.decode("latin-1") for line in text.meta]
+            quality = QualityFields.from_header(meta, file.peek())
             scanned = text.records()
         yield Header((path,), sample_table(samples))
         records = indexed_records(path.absolute(), job.targets) or scanned
         records = _with_genotypes(path, records)
-        quality = QualityFields.from_header(meta)
         while batch := _batch(
             path, islice(records, batch_records(len(samples))), len(samples), quality, job
         ):

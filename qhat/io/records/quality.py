@@ -11,7 +11,11 @@ COMMON_KEYS = ("R2", "RSQ", "INFO")  # names that other programs use for other t
 GENOTYPED_FLAGS = ("TYPED", "TYPED_ONLY", "GENOTYPED")
 IMPUTED_FLAG = "IMP"  # Beagle and IMPUTE5 mark the imputed sites instead
 KEYS = (*CERTAIN_KEYS, *COMMON_KEYS, *GENOTYPED_FLAGS, IMPUTED_FLAG)
-RELATED = re.compile(r"imput|dosage|mach|info.*(score|measure|metric)|^\W*\S*$", re.IGNORECASE)
+KEY_IN_USE = re.compile(rf"[\t ;]({'|'.join(KEYS)})(?=[=;\s])")
+RELATED = re.compile(
+    r"imput|dosage|mach|info.*(score|measure|metric)|quality|accura|squared?\b|r\W?2|rsq|^\W*\S*$",
+    re.IGNORECASE,
+)
 UNRELATED = re.compile(r"\bLD\b|linkage", re.IGNORECASE)
 
 
@@ -33,14 +37,17 @@ class QualityFields:
         return cls(tuple(keys), IMPUTED_FLAG in descriptions) if keys else None
 
     @classmethod
-    def from_header(cls, lines: Iterable[str]) -> Self | None:
-        """From the `##` lines of a VCF or a .pvar."""
-        descriptions, has_dosages = {}, False
+    def from_header(cls, lines: Iterable[str], records: bytes = b"") -> Self | None:
+        """From the `##` lines of a VCF or a .pvar, and first `records` that may use other keys."""
+        descriptions = dict.fromkeys(KEY_IN_USE.findall(records.decode("latin-1")), "")
+        has_dosages = False
         for line in lines:
             has_dosages |= bool(re.match(r"##FORMAT=<ID=(DS|HDS|GP),", line))
-            if (key := re.match(r"##INFO=<ID=(\w+),", line)) and "Type=Integer" not in line:
+            if key := re.match(r"##INFO=<ID=(\w+),", line):
                 text = re.search(r'Description="([^"]*)', line)
                 descriptions[key[1]] = text[1] if text else ""
+                if "Type=Integer" in line:
+                    del descriptions[key[1]]
         return cls.described(descriptions, has_dosages)
 
     def of(self, info: Callable[[str], Any], filters: str | None, num_alts: int) -> list[float]:

@@ -4,7 +4,7 @@ import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO, cast
+from typing import Any, cast
 
 from xopen import xopen
 
@@ -14,7 +14,7 @@ BUFFER_BYTES = 1 << 18
 
 
 @contextmanager
-def open_bytes(path: Path) -> Iterator[BinaryIO]:
+def open_bytes(path: Path) -> Iterator[io.BufferedReader]:
     # Given a name, xopen would believe its suffix rather than the content.
     with (
         path.open("rb") as named,

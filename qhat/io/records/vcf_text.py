@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from qhat.io.records.isolation import complaints, damaged
+from qhat.io.records.quality import GENOTYPED_FLAGS, IMPUTED_FLAG
 from qhat.io.records.stream import Job
 from qhat.model.errors import InputError, OutputError
 
@@ -26,6 +27,7 @@ DECLARATIONS = [
     f'##{kind}=<ID={name},Number={number},Type={type_},Description="">\n'.encode()
     for kind, names, number, type_ in (
         ("INFO", ["END"], "1", "Integer"),
+        ("INFO", [*GENOTYPED_FLAGS, IMPUTED_FLAG], "0", "Flag"),
         ("FORMAT", ["DP", "MIN_DP", "GQ", "LEN"], "1", "Float"),
         ("FORMAT", ["DS", "HDS", "GP"], ".", "Float"),
     )
