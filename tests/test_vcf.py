@@ -304,6 +304,13 @@ def test_an_index_is_used_only_where_it_is_safe(tmp_path, suffix):
     assert by_allele(read(path, sites=sites)) == expected
 
 
+def test_a_format_column_without_samples_is_a_sites_vcf(tmp_path, cli):
+    meta = [declared("AF_afr"), declared("AF_nfe")]
+    write_vcf(tmp_path / "x.vcf", ["1 1 rs1 A G . PASS AF_afr=0.1;AF_nfe=0.7 GT"], meta)
+    assert cli("convert", "x.vcf", "-o", "x.h5").status == 0
+    assert "AF_afr" in cli("panel", "x.vcf", "-o", "p.h5").err
+
+
 def test_the_specifications_valid_files(data):
     paths, refusals = sorted((data / "vcf-spec-valid").rglob("*.vcf")), []
     for path in paths:

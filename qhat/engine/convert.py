@@ -11,13 +11,11 @@ from qhat.engine.frequencies.convert import convert_frequencies
 from qhat.engine.journal import Journal
 from qhat.engine.reading import GenotypeOptions
 from qhat.engine.resources import Progress, plan_resources
-from qhat.io import hdf5, outputs, panel_file
+from qhat.io import outputs, panel_file
 from qhat.io.formats import store
-from qhat.io.frequencies.sites_vcf import has_samples
-from qhat.io.frequencies.store import KIND as FREQUENCIES
 from qhat.io.frequencies.store import FrequencyStore
 from qhat.io.genotypes import as_paths
-from qhat.io.recognise import first_bytes, genotype_format
+from qhat.io.recognise import holds_genotypes
 from qhat.io.request import Sites
 from qhat.io.source import GenotypeSource, Selected
 from qhat.io.text import PathLike
@@ -97,12 +95,5 @@ def convert(
 
 
 def _holds_genotypes(given: Any) -> bool:
-    if not (paths := as_paths(given)):
-        return isinstance(given, GenotypeSource | np.ndarray)
-    try:
-        name, path = genotype_format(paths[0])
-    except InputError:
-        return False  # the reader of frequencies will say what is wrong, if anything
-    if name == "store":
-        return hdf5.kind_of(path) != FREQUENCIES
-    return name != "vcf" or first_bytes(path).startswith(b"BCF") or has_samples(path)
+    paths = as_paths(given)
+    return holds_genotypes(paths[0]) if paths else isinstance(given, GenotypeSource | np.ndarray)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from qhat.io import archives, hdf5, layouts
 from qhat.io.frequencies import store
+from qhat.io.frequencies.sites_vcf import has_samples
 from qhat.model.errors import InputError
 
 FILE_SETS = {
@@ -13,7 +14,6 @@ FILE_SETS = {
     "bgen": (".bgen",),
 }
 SNIFFED_BYTES = 1 << 16
-LONGEST_VCF_HEADER = 1 << 24
 FORMATS = (
     "PLINK .bed and .pgen, VCF, BCF, BGEN, VCF Zarr, scikit-allel HDF5, its own HDF5 store and, as "
     "UTF-8 text, 23andMe and AncestryDNA downloads, forensic grids, PLINK .raw, and tables with a "
@@ -78,6 +78,5 @@ def holds_genotypes(path: Path) -> bool:
             raise  # frequencies are never zipped, so this is the message that helps
         return False
     if name == "vcf":
-        # A sites VCF has no FORMAT column. Its header can be far longer than what is sniffed.
-        return b"\tINFO\tFORMAT" in archives.read_start(main, LONGEST_VCF_HEADER)
+        return first_bytes(main).startswith(b"BCF") or has_samples(main)
     return name != "store" or hdf5.kind_of(main) != store.KIND
