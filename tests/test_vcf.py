@@ -250,6 +250,16 @@ def test_small_variants_only_files_are_judged_together(tmp_path, genome, others)
         read(paths, sites=genome.ordered)
 
 
+@pytest.mark.parametrize("others", ["", " 0/0 0/0"], ids=["one", "family"])
+@pytest.mark.parametrize("chrom", ["1", None])
+@pytest.mark.parametrize("absent", [False, True])
+def test_a_panel_without_positions_cannot_be_filled_in(tmp_path, genome, others, chrom, absent):
+    named = [line.replace(" . ", f" rs{line.split()[1]} ", 1) + others for line in genome.variants]
+    sites = sites_of([(chrom, None, *row[2:]) for row in genome.rows])
+    with pytest.raises(InputError, match=r"variants-only.*no positions"):
+        read(write_vcf(tmp_path / "x.vcf", named), sites=sites, absent_is_reference=absent)
+
+
 def test_reference_calls_in_one_file_count_for_all(tmp_path, genome):
     absent = [row for row in genome.rows if genome.truth[row[1], *row[3:]] == [0]]
     parts = [genome.variants[i::8] for i in range(8)]

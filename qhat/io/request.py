@@ -48,8 +48,8 @@ class Sites:
     def any_absent(self, variants: pl.DataFrame) -> bool:
         """Whether a variant table lacks some of the sites on its own chromosomes."""
         names = _with_loose_names(variants)["chrom"].unique().implode()
-        near = self.variants.filter(_with_loose_names(self.variants)["chrom"].is_in(names))
-        return not Sites(variants).wanted(near).all()
+        is_near = _with_loose_names(self.variants)["chrom"].is_in(names).fill_null(True)
+        return not Sites(variants).wanted(self.variants.filter(is_near)).all()
 
 
 def _with_loose_names(variants: pl.DataFrame) -> pl.DataFrame:
@@ -68,9 +68,6 @@ class Request:
     tmp_dir: Path | None = None
     threads: int = 1
     note: Callable[[str], object] = lambda line: None  # adds a line to the log
-
-    def lacks_sites(self, variants: pl.DataFrame) -> bool:
-        return self.sites is not None and self.sites.any_absent(variants)
 
     def keep_wanted(self, parts: Iterable[pl.DataFrame]) -> tuple[pl.DataFrame, Indices, int]:
         """The wanted rows of a variant table that comes in parts, their places, and its length.

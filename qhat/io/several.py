@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from qhat.io.people import PeopleTable
-from qhat.io.records.census import WITH_PANEL, WITHOUT_PANEL, Census, census_of
+from qhat.io.records.census import Census, census_of
 from qhat.io.request import Request
 from qhat.io.row_file import RowFile
 from qhat.io.shelf import Shelf, Shelved
@@ -132,12 +132,7 @@ class ByVariants(_Dataset):
         )
         self._check_sites_differ()
         self.census = files.census  # each file may have had too few sites to tell
-        self.census.refuse_variants_only(
-            self.name,
-            len(self.samples),
-            lambda: files.request.lacks_sites(self.variants),
-            WITH_PANEL if files.request.sites else WITHOUT_PANEL,
-        )
+        self.census.refuse_variants_only(self, files.request.sites)
         files.request.note(f"{len(tables):,} files hold the same people at different variants")
 
     def _check_sites_differ(self) -> None:

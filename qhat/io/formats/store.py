@@ -31,9 +31,7 @@ PART_ROWS = 1 << 18  # of the variant table
 
 def read(path: Path, request: Request) -> GenotypeSource:
     store = GenotypeStore(path, request)
-    store.census.refuse_variants_only(
-        store.name, len(store.samples), lambda: request.lacks_sites(store.variants), WITHOUT_PANEL
-    )
+    store.census.refuse_variants_only(store, request.sites, WITHOUT_PANEL)
     return store
 
 

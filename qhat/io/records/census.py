@@ -3,13 +3,14 @@
 Leaving out the other sites would pull everyone away from the reference genome's ancestry.
 """
 
-from collections.abc import Callable
 from dataclasses import astuple, dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from qhat.io.request import Sites
+from qhat.io.source import GenotypeSource
 from qhat.model.errors import InputError
 
 ENOUGH_ROWS = 20
@@ -17,10 +18,6 @@ ENOUGH_CALLS = 1 << 22
 FEW_PEOPLE = 20  # in larger groups nearly every common variant is seen, and so listed
 RARE, USUAL = 0.02, 0.25  # shares of homozygous REF calls; an array has 30 to 70%
 
-WITH_PANEL = (
-    "if it lists every variant of whole genomes, add --absent-is-reference; otherwise give a gVCF, "
-    "or call genotypes at the panel's sites"
-)
 WITHOUT_PANEL = (
     "give the original directly to `qhat estimate` or to `qhat convert --panel`, which can fill in "
     "the panel's sites"
@@ -49,13 +46,13 @@ class Census:
         return Census(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
 
     def refuse_variants_only(
-        self, name: str, num_people: int, lacks_sites: Callable[[], bool], remedy: str
+        self, source: GenotypeSource, sites: Sites | None, remedy: str | None = None
     ) -> None:
-        """`lacks_sites` tells whether some of the panel's sites are absent."""
-        if self.lacks_reference_calls or (self.lacks_invariant_sites(num_people) and lacks_sites()):
+        is_few = self.lacks_invariant_sites(len(source.samples))
+        if self.lacks_reference_calls or (is_few and sites and sites.any_absent(source.variants)):
             raise InputError(
-                f"{name}: a variants-only file: it lacks the sites with only reference calls, "
-                f"which would bias the result; {remedy}"
+                f"{source.name}: a variants-only file: it lacks the sites with only reference "
+                f"calls, which would bias the result; {remedy or _remedy(sites)}"
             )
 
     @property
@@ -87,3 +84,17 @@ class Census:
 def census_of(source: object) -> Census:
     """A reader's counts, kept for a later check: of several files together, or against a panel."""
     return getattr(source, "census", Census())
+
+
+def _remedy(sites: Sites | None) -> str:
+    if sites is None:
+        return WITHOUT_PANEL
+    if not sites.positions():
+        return (
+            "the panel has no positions at which to fill them in, even from a gVCF, so make one "
+            "that has, or call genotypes at its sites"
+        )
+    return (
+        "if it lists every variant of whole genomes, add --absent-is-reference; otherwise give a "
+        "gVCF, or call genotypes at the panel's sites"
+    )

@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from qhat.io.records.alleles import mask_third_alleles, split_records
-from qhat.io.records.census import ENOUGH_ROWS, RARE, WITH_PANEL, WITHOUT_PANEL, Census
+from qhat.io.records.census import ENOUGH_ROWS, RARE, WITHOUT_PANEL, Census
 from qhat.io.records.copies import is_autosomal, nearest_calls
 from qhat.io.records.reference import BASES, ReferenceCalls, UnprovenError
 from qhat.io.records.stream import MISSING, NOT_DIPLOID, Batch, Header
@@ -120,6 +120,7 @@ class _Spooler:
                 f"({self.failed:,} failed); clear the FILTER column if they are to be trusted"
             )
         filled, has_gaps = self._fill_gaps(listed)
+        self.spool.finish(listed)
         if self.header.knows_reference and not has_gaps:
             self._refuse_variants_only()
         if self.header.knows_reference and not self.request.absent_is_reference:
@@ -132,7 +133,6 @@ class _Spooler:
         ):
             if count:
                 self.request.note(f"{self.name}: {count:,} {what}")
-        self.spool.finish(listed)
         if has_gaps:
             self._blank_indels()
         return self.spool
@@ -199,20 +199,13 @@ class _Spooler:
         return len(gaps), absent or len(gaps) > RARE * self.kept
 
     def _refuse_variants_only(self) -> None:
-        reference = self.reference
-        if reference is None and self.blocks >= ENOUGH_ROWS:
+        if self.reference is None and self.blocks >= ENOUGH_ROWS:
             raise InputError(
                 f"{self.name}: a gVCF, whose reference blocks mean something only at a panel's "
                 f"sites; {WITHOUT_PANEL}, or call genotypes from it first"
             )
-        if self.is_merged and reference is None:
-            return
-        self._census().refuse_variants_only(
-            self.name,
-            len(self.header.samples),
-            lambda: reference is not None and self.kept < reference.num_sites(),
-            WITH_PANEL if reference else WITHOUT_PANEL,
-        )
+        if not (self.is_merged and self.reference is None):
+            self._census().refuse_variants_only(self.spool, self.request.sites)
 
     def _blank_indels(self) -> None:
         """Only SNPs are filled in, so other variants would count only where people carry them."""
