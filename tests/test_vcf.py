@@ -260,6 +260,20 @@ def test_a_panel_without_positions_cannot_be_filled_in(tmp_path, genome, others,
         read(write_vcf(tmp_path / "x.vcf", named), sites=sites, absent_is_reference=absent)
 
 
+@pytest.mark.parametrize("kind", ["blocks", "variants"])
+def test_a_file_per_chromosome_needs_no_gaps_of_its_own(tmp_path, genome, kind):
+    """Chromosome 2's only panel site is a variant, and chromosome 3 has none."""
+    records = getattr(genome, kind)
+    paths = [
+        write_vcf(tmp_path / f"{name}.vcf", [line.replace("chr1", name) for line in records])
+        for name in "123"
+    ]
+    carried = next(row for row in genome.rows if genome.truth[row[1], *row[3:]] != [0])
+    sites = sites_of([*genome.rows, ("2", carried[1], None, *carried[3:])])
+    source = read(paths, sites=sites, absent_is_reference=kind == "variants")
+    assert (by_allele(source), len(source.variants)) == (genome.truth, len(genome.rows) + 1)
+
+
 def test_reference_calls_in_one_file_count_for_all(tmp_path, genome):
     absent = [row for row in genome.rows if genome.truth[row[1], *row[3:]] == [0]]
     parts = [genome.variants[i::8] for i in range(8)]
@@ -312,6 +326,11 @@ def test_an_index_is_used_only_where_it_is_safe(tmp_path, suffix):
     path.write_bytes(whole)
     index.write_bytes(b"not an index")
     assert by_allele(read(path, sites=sites)) == expected
+
+
+def test_convert_says_that_a_vcf_has_no_samples(tmp_path, refused):
+    write_vcf(tmp_path / "x.vcf", ["1 1 rs1 A G . PASS . GT"])
+    assert "has no samples" in refused("convert", "x.vcf", "-o", "x.h5")
 
 
 def test_a_format_column_without_samples_is_a_sites_vcf(tmp_path, cli):

@@ -33,9 +33,10 @@ class SitesVcf:
             if "AF" in name.split("_") and not NO_GROUP & set(name.split("_"))
         ]
         if not groups:
+            lack = "" if has_samples(path) else "has no samples, and "
             raise InputError(
-                f"{path}: its header declares no frequency such as AF_afr; give a sites VCF, or "
-                "a table of frequencies"
+                f"{path}: {lack}its header declares no frequency such as AF_afr; give a sites "
+                "VCF, or a table of frequencies"
             )
         numbers = [name for name in map(allele_number_column, groups) if name in declared]
         self.columns = [*FIXED, *groups, *numbers]

@@ -204,8 +204,12 @@ class _Spooler:
                 f"{self.name}: a gVCF, whose reference blocks mean something only at a panel's "
                 f"sites; {WITHOUT_PANEL}, or call genotypes from it first"
             )
-        if not (self.is_merged and self.reference is None):
-            self._census().refuse_variants_only(self.spool, self.request.sites)
+        census, sites = self._census(), self.request.sites
+        if self.is_merged and self.reference is None:
+            return
+        # What other sites show does not matter in a chromosome's file that has all of its own.
+        if census is self.at_sites or sites is None or sites.any_absent(self.spool.variants):
+            census.refuse_variants_only(self.spool, sites)
 
     def _blank_indels(self) -> None:
         """Only SNPs are filled in, so other variants would count only where people carry them."""
