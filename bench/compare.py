@@ -19,6 +19,9 @@ import polars as pl
 from timing import FLOOR, describe_machine, program, time_process
 
 import qhat
+from qhat.io.formats.plink import PlinkFiles
+from qhat.io.source import read_calls
+from qhat.kernels import packed
 
 STANDARD = ["20480x102400x3", "20480x102400x5", "8192x102400x12", "4096x102400x26"]
 SMALL = {"samples": 1092, "markers": 14_000, "references": 100}
@@ -46,6 +49,20 @@ def write_panels(prefix: Path, work: Path, populations: list[str]) -> None:
     qhat.save(exact, work / "exact.h5", force=True)
 
 
+def loglik_gain(prefix: Path, p: np.ndarray, ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+    """For the first people, in float64: the gap is below the rounding of either program's own."""
+    people = np.arange(min(256, len(ours)))
+    rows = read_calls(PlinkFiles(Path(f"{prefix}.bed")), np.arange(len(p)), people)
+    steps = packed.widen(rows)[:, people]
+    called, x = steps != 255, steps / 127
+
+    def loglik(q: np.ndarray) -> np.ndarray:
+        c = p @ (q[people] / q[people].sum(axis=1, keepdims=True)).T
+        return (called * (x * np.log(c) + (2 - x) * np.log1p(-c))).sum(axis=0)
+
+    return loglik(ours) - loglik(theirs)
+
+
 def compare(case: str, work: Path, threads: int, repeats: int) -> dict[str, object]:
     prefix = cohort_files(case, work)
     truth = pl.read_csv(f"{prefix}.truth.tsv", separator="\t").select("^q_.*$")
@@ -71,8 +88,8 @@ def compare(case: str, work: Path, threads: int, repeats: int) -> dict[str, obje
     def error(q: np.ndarray) -> float:
         return round(float(np.sqrt(((q - truth.to_numpy()) ** 2).mean())), 5)
 
-    peer_log = (work / f"peer.K{k}.s42.log").read_text()
-    peer_loglik = float(re.findall(r"log-likelihood: (\S+)", peer_log)[-1])
+    peer_q = np.loadtxt(work / f"peer.K{k}.s42.Q")
+    gain = loglik_gain(prefix, np.loadtxt(work / "peer.P"), qhat.load(work / "mle.h5").q, peer_q)
     return {
         "case": Path(case).name,
         "qhat_s": round(own, 2),
@@ -82,8 +99,9 @@ def compare(case: str, work: Path, threads: int, repeats: int) -> dict[str, obje
         "qhat_mb": max(run.peak_bytes for run in own_runs) // 10**6,
         "peer_mb": max(run.peak_bytes for run in peer_runs) // 10**6,
         "qhat_rmse": error(qhat.load(work / "default.h5").q),
-        "peer_rmse": error(np.loadtxt(work / f"peer.K{k}.s42.Q")),
-        "mle_loglik_gain": round(float(qhat.load(work / "mle.h5").loglik.sum()) - peer_loglik, 1),
+        "peer_rmse": error(peer_q),
+        "loglik_gain": float(f"{gain.mean():.2g}"),
+        "least_gain": float(f"{gain.min():.1g}"),
     }
 
 

@@ -71,3 +71,8 @@ def test_log_ratio_over_the_whole_range():
     out = np.empty_like(top)
     log_ratios(top, bottom, out)
     assert_allclose(out, np.log(top.astype(float) / bottom), rtol=2e-7, atol=2e-7)
+
+    top = rng.random(1 << 22, np.float32).clip(1e-6) * np.float32(0.999)
+    bottom, out = rng.uniform(0.999, 1.001, len(top)).astype(np.float32), np.empty_like(top)
+    log_ratios(top, bottom, out)
+    assert abs(np.mean(out - np.log(top.astype(float) / bottom))) < 5e-10  # errors must not add up

@@ -159,11 +159,15 @@ def log_ratio(_: Any, top: Any, bottom: Any) -> Any:
         scaled = builder.bitcast(builder.add(bottom_bits, shift), _FLOATS)
         # What is left is 2·artanh(s), with |s| ≤ 1/5.
         s = builder.fdiv(builder.fsub(args[0], scaled), builder.fadd(args[0], scaled))
-        square, series = builder.fmul(s, s), _floats(2 / 7)
-        for coefficient in (2 / 5, 2 / 3, 2):
+        square, series = builder.fmul(s, s), _floats(2 / 9)
+        for coefficient in (2 / 7, 2 / 5, 2 / 3, 2):
             series = _multiply_add(builder, series, square, _floats(coefficient))
-        octaves = builder.fmul(builder.sitofp(shift, _FLOATS), _floats(math.log(2) / (1 << 23)))
-        return _multiply_add(builder, series, s, octaves)
+        # log 2 comes in two parts: its rounding alone would bias a cohort's log-likelihood.
+        octaves, octave = builder.sitofp(shift, _FLOATS), math.log(2) / (1 << 23)
+        rest = builder.fmul(octaves, _floats(octave - float(np.float32(octave))))
+        return _multiply_add(
+            builder, octaves, _floats(octave), _multiply_add(builder, series, s, rest)
+        )
 
     return _lanes(_lanes, _lanes), emit
 
