@@ -4,6 +4,7 @@ Chunks are deflated, which any HDF5 reader can undo and which carries a checksum
 moved whole and coded here, since h5py would do that under one lock for all threads.
 """
 
+import zlib
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import astuple
@@ -26,6 +27,7 @@ from qhat.model.variants import QUALITY, SCHEMA, variant_table
 KIND = "genotypes"
 VERSION = 1
 CHUNK_PEOPLE, CHUNK_BYTES, MAX_CHUNK_ROWS = 512, 1 << 17, 1 << 14
+NOISY_SHARE = 0.3
 PART_ROWS = 1 << 18  # of the variant table
 
 
@@ -86,6 +88,13 @@ def _read_part(file: Any, index: int) -> pl.DataFrame:
     return variant_table(hdf5.read_frame(file, group, schema))
 
 
+def _deflate(chunk: Bytes, bits: int) -> bytes:
+    """Noisy dosages are only wrapped: inflating them would take longer than solving them."""
+    small: bytes = isal_zlib.compress(chunk.data, level=1)
+    is_noisy = bits == packed.DOSAGE_BITS and len(small) > NOISY_SHARE * chunk.size
+    return zlib.compress(chunk.data, level=0) if is_noisy else small
+
+
 def _inflate(dataset: Any, row: int, column: int, shape: tuple[int, ...]) -> Bytes:
     _, stored = dataset.id.read_direct_chunk((row, column))
     try:
@@ -140,7 +149,7 @@ def write(
                 part = block[:, start : start + width]
                 chunk = np.full((height, width), packed.missing_byte(source.bits), np.uint8)
                 chunk[: len(part), : part.shape[1]] = part
-                chunks.append(isal_zlib.compress(chunk.data, level=1))
+                chunks.append(_deflate(chunk, source.bits))
             return chunks
 
         for first in range(0, len(corners), threads):
