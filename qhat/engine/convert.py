@@ -69,8 +69,8 @@ def convert(
         raise InputError("--absent-is-reference and --fasta fill in a panel's sites; add --panel")
     journal, inputs = Journal("convert", **reading.settings()), tuple(as_paths(panel))
     outputs.check_outputs([path], force=force, inputs=inputs)  # before reading, which can take long
-    if panel is not None and not isinstance(panel, Panel):
-        panel = panel_file.load(Path(panel))
+    if panel is not None:
+        panel, _ = panel_file.open_panel(panel)
     genotypes = reading.open(source, resources.threads, journal, panel.variants if panel else None)
     inputs += genotypes.paths
     outputs.check_outputs([path], force=force, inputs=inputs)

@@ -17,7 +17,7 @@ from qhat.engine.members import Members, find_members
 from qhat.engine.orientation import check_orientation
 from qhat.engine.pairing import MatchBy, MatchRules
 from qhat.engine.reading import GenotypeOptions
-from qhat.engine.resources import Progress, check_choice, plan_resources
+from qhat.engine.resources import Progress, check_choice, check_level, plan_resources
 from qhat.engine.stored import save
 from qhat.io import ancestry_file, panel_file
 from qhat.io.outputs import check_outputs, output_prefix
@@ -57,8 +57,8 @@ def estimate(
     """Estimate what mix of the panel's populations each person comes from.
 
     Args:
-        genotypes: A PLINK path, a `Genotypes`, a data frame with a column per variant ID, or a
-            (people, variants) array in the panel's order. The last two hold copies of the
+        genotypes: One path or several, a `Genotypes`, a data frame with a column per variant ID,
+            or a (people, variants) array in the panel's order. The last two hold copies of the
             panel's allele 1.
         panel: A `Panel`, or its file.
         method: "corrected" removes the bias of a finite reference. "mle" is the estimator of
@@ -150,8 +150,7 @@ def _check_settings(estimator: Estimator, rules: MatchRules, members: str) -> No
     check_choice("solver", estimator.solver, Solver)
     check_choice("match_by", rules.by, MatchBy)
     check_choice("members", members, Members)
-    if not 0 < estimator.level < 1:
-        raise InputError(f"--level is {estimator.level:g}; give a share, such as 0.95")
+    check_level(estimator.level)
     if not 0 <= rules.min_overlap <= 1:
         raise InputError(f"--min-overlap is {rules.min_overlap:g}; give a share from 0 to 1")
 
@@ -159,8 +158,7 @@ def _check_settings(estimator: Estimator, rules: MatchRules, members: str) -> No
 def _open_panel(
     given: Panel | PathLike, populations: Sequence[str] | None
 ) -> tuple[Panel, tuple[Path, ...]]:
-    paths = () if isinstance(given, Panel) else (Path(given),)
-    panel = given if isinstance(given, Panel) else panel_file.load(Path(given))
+    panel, paths = panel_file.open_panel(given)
     if populations is not None:
         panel = panel.select(populations)
     if not 2 <= len(panel.populations) <= MAX_POPULATIONS:

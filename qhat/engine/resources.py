@@ -56,3 +56,8 @@ def check_choice(name: str, value: str, choices: Any) -> None:
     """Check a setting against its Literal type."""
     if value not in get_args(choices):
         raise InputError(f"{name} is {value!r}; choose from {', '.join(get_args(choices))}")
+
+
+def check_level(level: float) -> None:
+    if not 0 < level < 1:
+        raise InputError(f"--level is {level:g}; give a share, such as 0.95")

@@ -59,7 +59,7 @@ class Genotypes:
                 f"and {len(self.variants)} variants; rows must be people"
             )
         step = max(1, CALLS_PACKED_AT_ONCE // num_samples)
-        self._rows = np.empty((num_variants, -(-num_samples // 4)), np.uint8)
+        self._rows = np.empty((num_variants, packed.row_bytes(num_samples)), np.uint8)
         for first in range(0, num_variants, step):
             calls = _hard_calls(values[:, first : first + step], first)
             self._rows[first : first + step] = packed.pack(calls.T)

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from qhat.io import hdf5
+from qhat.io.text import PathLike
 from qhat.model import variants
 from qhat.model.panel import MEMBER_SCHEMA, Panel
 
@@ -31,6 +32,9 @@ def read(file: Any) -> Panel:
     )
 
 
-def load(path: Path) -> Panel:
-    with hdf5.opening(path, {KIND: VERSION}) as file:
-        return read(file)
+def open_panel(given: Panel | PathLike) -> tuple[Panel, tuple[Path, ...]]:
+    """The panel that a caller gave, as itself or by its path, and the files read for it."""
+    if isinstance(given, Panel):
+        return given, ()
+    with hdf5.opening(Path(given), {KIND: VERSION}) as file:
+        return read(file), (Path(given),)

@@ -32,10 +32,6 @@ class Sites:
         groups = placed.partition_by("chrom", as_dict=True)
         return {name: np.unique(rows["position"].to_numpy()) for (name,), rows in groups.items()}
 
-    def ids(self) -> frozenset[str]:
-        """In lower case."""
-        return frozenset(self.variants["id"].drop_nulls().str.to_lowercase())
-
     def wanted(self, variants: pl.DataFrame) -> Flags:
         """Which rows of a variant table share a position or an ID with a panel variant."""
         ours, theirs = _with_loose_names(self.variants), _with_loose_names(variants)

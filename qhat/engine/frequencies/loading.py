@@ -61,8 +61,8 @@ class Request:
         self.panel: Panel | None = None
         self.reference: dict[str, str] = {}
         if panel is not None:
-            self.paths += () if isinstance(panel, Panel) else (Path(panel),)
-            whole = panel if isinstance(panel, Panel) else panel_file.load(Path(panel))
+            whole, panel_paths = panel_file.open_panel(panel)
+            self.paths += panel_paths
             chosen = [
                 x for name in reference for x in matching_names(whole.populations, name) or [name]
             ]

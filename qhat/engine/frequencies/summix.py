@@ -11,7 +11,7 @@ from qhat.engine.frequencies.loading import Request
 from qhat.engine.frequencies.similarity import Fst, similarity_map
 from qhat.engine.frequencies.survey import survey
 from qhat.engine.journal import Journal
-from qhat.engine.resources import check_choice, plan_resources
+from qhat.engine.resources import check_choice, check_level, plan_resources
 from qhat.engine.stored import save
 from qhat.io.frequencies import results
 from qhat.io.text import PathLike
@@ -80,8 +80,7 @@ def summix(
     """
     check_choice("estimator", estimator, settings.Estimator)
     check_choice("fst", fst, Fst)
-    if not 0 < level < 1:
-        raise InputError(f"--level is {level:g}; give a share, such as 0.95")
+    check_level(level)
     settings.check_range("--resample", resample, 0, MAX_DRAWS)
     settings.check_range("--resample-size", resample_size, least_squares.FEW_VARIANTS, 1e9)
     settings.check_range("--seed", seed, 0, 2**63)

@@ -163,7 +163,7 @@ def plink_writers(source: GenotypeSource, prefix: Path) -> dict[Path, Callable[[
     """The three files for `source`, each with the function that writes it."""
 
     def write_bed(path: Path) -> None:
-        samples, row_bytes = np.arange(len(source.samples)), -(-len(source.samples) // 4)
+        samples, row_bytes = np.arange(len(source.samples)), packed.row_bytes(len(source.samples))
         step = max(1, MAPPED_BYTES // row_bytes)
         with path.open("wb") as file:
             file.write(MAGIC)
